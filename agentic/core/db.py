@@ -1,0 +1,82 @@
+"""Transactions, locks and plain SQL that behave alike on SQLite and PostgreSQL."""
+
+import fcntl
+import logging
+import os
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import orjson
+from django.db import OperationalError, connection, transaction
+from django.db.models import QuerySet
+
+logger = logging.getLogger(__name__)
+
+_writers = threading.Lock()
+
+
+def on_postgresql() -> bool:
+    return connection.vendor == "postgresql"
+
+
+@contextmanager
+def file_lock(path: Path | str) -> Iterator[None]:
+    """Excludes other threads and processes of this machine; a dead holder releases it."""
+    descriptor = os.open(path, os.O_CREAT | os.O_RDWR, 0o600)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def writing() -> Iterator[None]:
+    """A transaction that writes. Keep it short: on SQLite it is the only one."""
+    if on_postgresql() or connection.in_atomic_block:
+        with transaction.atomic():
+            yield
+        return
+    # SQLite's own waiters sleep and poll, so a busy writer starves them; a lock wakes them in turn.
+    with _writers, file_lock(f"{connection.settings_dict['NAME']}-writer"), transaction.atomic():
+        yield
+
+
+def release_connection() -> None:
+    """Call before a long wait: a pooled connection goes back until the next query."""
+    if on_postgresql() and not connection.in_atomic_block:
+        connection.close()
+
+
+def select(sql: str, params: Sequence[Any] = ()) -> list[tuple[Any, ...]]:
+    """For the queries of every request, where building SQL in the ORM costs ten times its run."""
+    with connection.cursor() as cursor:
+        cursor.execute(sql, params)
+        return cursor.fetchall()
+
+
+def placeholders(values: Sequence[Any]) -> str:
+    return ", ".join(["%s"] * len(values))
+
+
+def as_json(value: str) -> Any:
+    """A JSON column of `select`: Django has both drivers hand it over as text."""
+    return orjson.loads(value)
+
+
+def as_time(value: datetime) -> datetime:
+    """A time column of `select`: SQLite's is UTC without saying so."""
+    return value if value.tzinfo else value.replace(tzinfo=UTC)
+
+
+def note(rows: QuerySet[Any], **values: Any) -> None:
+    """Update a last-used time on behalf of a read, which a full disk must not fail."""
+    try:
+        with writing():
+            rows.update(**values)
+    except OperationalError as error:
+        logger.warning("A time of last use was not saved: %s", error)

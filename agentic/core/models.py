@@ -1,0 +1,34 @@
+from django.db import models
+from django.utils import timezone
+
+DEFAULT_PROJECT = "default"
+
+
+class Project(models.Model):
+    """Owns files, stores and responses. A key opens exactly one."""
+
+    name = models.SlugField(max_length=64, unique=True)
+    created_at = models.DateTimeField(default=timezone.now, editable=False)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class ApiKey(models.Model):
+    project = models.ForeignKey(Project, models.CASCADE, related_name="keys")
+    name = models.CharField(max_length=100)
+    digest = models.CharField(max_length=64, unique=True, editable=False)
+    hint = models.CharField(max_length=16, editable=False, help_text="How the key begins.")
+    search_only = models.BooleanField(default=False, help_text="May only search and ask.")
+    store_ids = models.JSONField(
+        default=list, blank=True, help_text="The stores that a search-only key opens; empty: all."
+    )
+    created_at = models.DateTimeField(default=timezone.now, editable=False)
+    last_used_at = models.DateTimeField(null=True, editable=False)
+    revoked_at = models.DateTimeField(null=True, editable=False)
+
+    class Meta:
+        verbose_name = "API key"
+
+    def __str__(self) -> str:
+        return self.name

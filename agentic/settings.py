@@ -1,0 +1,83 @@
+"""Django's settings, derived from the operator's (see agentic.config)."""
+
+from pathlib import Path
+
+from agentic import home
+from agentic.config import config
+from agentic.database import database_settings
+
+_server = config().server
+_checkout = Path(__file__).resolve().parent.parent
+
+DEBUG = False
+SECRET_KEY = _server.secret_key.get_secret_value() if _server.secret_key else home.secret_key()
+ALLOWED_HOSTS = _server.allowed_hosts
+DATABASES = {"default": database_settings()}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+ROOT_URLCONF = "agentic.urls"
+WSGI_APPLICATION = "agentic.wsgi.application"
+USE_I18N = False
+TIME_ZONE = "UTC"
+
+INSTALLED_APPS = [
+    "agentic",
+    "agentic.core",
+    "files",
+    "vector_stores",
+    "responses_api",
+    "django.contrib.admin",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.sessions",
+    "django.contrib.messages",
+    "django.contrib.staticfiles",
+]
+
+# For the admin alone: agentic.wsgi serves /v1 without it.
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+]
+
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        # The wheel carries this folder as agentic/templates, where APP_DIRS finds it.
+        "DIRS": [_checkout / "templates"] if (_checkout / "manage.py").exists() else [],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ],
+        },
+    },
+]
+
+STATIC_URL = "/static/"
+WHITENOISE_USE_FINDERS = True
+
+DATA_UPLOAD_MAX_MEMORY_SIZE = _server.max_request_body_size_bytes
+
+REST_FRAMEWORK = {"UNAUTHENTICATED_USER": None, "URL_FORMAT_OVERRIDE": None}
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {
+        "django": {"handlers": [], "level": "ERROR"},
+        **{
+            app: {"level": "INFO"} for app in ("agentic", "files", "vector_stores", "responses_api")
+        },
+    },
+}

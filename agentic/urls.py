@@ -1,0 +1,15 @@
+from django.contrib import admin
+from django.urls import include, path, re_path
+from django.views.generic import RedirectView
+
+from agentic.core.views import health, unknown_route
+
+urlpatterns = [
+    path("v1/", include("vector_stores.urls")),
+    path("v1/", include("files.urls")),
+    path("v1/", include("responses_api.urls")),
+    re_path(r"^v1(?:/|$)", unknown_route),
+    path("health", health),
+    path("admin/", admin.site.urls),
+    path("", RedirectView.as_view(pattern_name="admin:index")),
+]

@@ -1,0 +1,86 @@
+"""The API in this process, behind the real `openai` SDK."""
+
+import openai
+import pytest
+from django.db import connections
+from hypothesis import settings as hypothesis_settings
+from werkzeug.wsgi import ClosingIterator
+
+from agentic.config import config
+from agentic.core.keys import create_key, project_named
+from tests.support.contract import check_reply
+from tests.support.servers import serving
+
+hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis_settings.load_profile("seeded")
+
+
+@pytest.fixture
+def configure(monkeypatch):
+    """`configure("file_search", attach_wait_seconds=0)` changes settings for one test."""
+
+    def apply(section, **values):
+        current = getattr(config(), section)
+        monkeypatch.setattr(config(), section, type(current)(**dict(current) | values))
+
+    return apply
+
+
+@pytest.fixture(scope="session")
+def server_url(django_db_setup):
+    from agentic.wsgi import application
+
+    def app(environ, start_response):
+        # This server has a thread for each request, so a connection must not outlive it.
+        return ClosingIterator(application(environ, start_response), connections.close_all)
+
+    with serving(app) as url:
+        yield url
+
+
+@pytest.fixture
+def project(transactional_db):
+    return project_named("default")
+
+
+@pytest.fixture
+def api_key(project):
+    return create_key(project=project, name="test")[1]
+
+
+@pytest.fixture
+def client_for(server_url):
+    """Makes an SDK client for a key. Every reply is checked against OpenAI's schema."""
+    clients = []
+
+    def make(key):
+        http = openai.DefaultHttpxClient(event_hooks={"response": [check_reply]}, verify=False)
+        base_url = f"{server_url}/v1"
+        clients.append(
+            openai.OpenAI(base_url=base_url, api_key=key, max_retries=0, http_client=http)
+        )
+        return clients[-1]
+
+    yield make
+    for client in clients:
+        client.close()
+
+
+@pytest.fixture
+def api(client_for, api_key):
+    return client_for(api_key)
+
+
+@pytest.fixture
+def stranger(client_for, project):
+    """A client of another project."""
+    return client_for(create_key(project=project_named("other"), name="other")[1])
+
+
+@pytest.fixture
+def upload(api):
+    def upload(content, filename="notes.txt"):
+        content = content.encode() if isinstance(content, str) else content
+        return api.files.create(file=(filename, content), purpose="assistants")
+
+    return upload

@@ -1,0 +1,40 @@
+"""What every embedder is, and how it fails."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from agentic.core.errors import ApiError
+
+Vectors = NDArray[np.float32]
+
+
+@dataclass(frozen=True, slots=True)
+class Identity:
+    """What makes vectors comparable. A store records it, and never mixes two."""
+
+    endpoint: str  # empty for a `local:` model
+    model: str
+    query_prefix: str = ""
+    document_prefix: str = ""
+
+
+class EmbedderDown(ApiError):
+    """No text can be embedded for now, whatever it is: ingestion waits, a search fails."""
+
+
+class EmbeddingRefused(ApiError):
+    """These texts cannot be embedded, or the reply to them was wrong: their file fails."""
+
+
+class Embedder(Protocol):
+    """Both methods give one finite row for each text, of unit length or zero, in any thread."""
+
+    def embed_documents(self, texts: Sequence[str]) -> Vectors:
+        """Any number of texts of any length: batches, windows and retries are handled here."""
+
+    def embed_queries(self, texts: Sequence[str]) -> Vectors:
+        """A caller is waiting: this never queues behind documents, and fails fast."""

@@ -9,6 +9,7 @@ from werkzeug.wsgi import ClosingIterator
 from agentic.config import config
 from agentic.core.keys import create_key, project_named
 from tests.support.contract import check_reply
+from tests.support.embedder import FakeEmbedder
 from tests.support.servers import serving
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -84,3 +85,13 @@ def upload(api):
         return api.files.create(file=(filename, content), purpose="assistants")
 
     return upload
+
+
+@pytest.fixture
+def embedder(configure):
+    """A fake embedding server, which stores made from now on use."""
+    fake = FakeEmbedder()
+    with serving(fake) as url:
+        fake.url = f"{url}/v1"
+        configure("file_search", embedding_base_url=fake.url, embedding_model="fake")
+        yield fake

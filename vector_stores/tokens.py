@@ -2,9 +2,13 @@
 
 import base64
 import functools
+import re
+from collections.abc import Iterator
 from importlib.resources import files
 
+import numpy as np
 import tiktoken
+from numpy.typing import NDArray
 
 # The published split pattern of cl100k_base; tiktoken only hands it out along with a download.
 _PATTERN = (
@@ -12,15 +16,85 @@ _PATTERN = (
     r"|\s++$|\s*[\r\n]|\s+(?!\S)|\s"
 )
 
+# No token crosses a seam, so the text on either side of one can be tokenized apart.
+_SEAM = re.compile(r"(?<=\S) |(?<=\n)\S")
+_LAST_SEAM = re.compile(rf".*(?={_SEAM.pattern})", re.DOTALL)
+# The tokenizer slows down, and can overflow its stack, on a very long run without a seam.
+_BLOCK_CHARACTERS = 32_768
+
+
+@functools.cache
+def _ranks() -> dict[bytes, int]:
+    lines = (files("vector_stores") / "data" / "cl100k_base.tiktoken").read_bytes().splitlines()
+    return {base64.b64decode(token): int(rank) for token, rank in map(bytes.split, lines)}
+
 
 @functools.cache
 def encoding() -> tiktoken.Encoding:
-    lines = (files("vector_stores") / "data" / "cl100k_base.tiktoken").read_bytes().splitlines()
-    ranks = {base64.b64decode(token): int(rank) for token, rank in map(bytes.split, lines)}
     return tiktoken.Encoding(
-        "cl100k_base", pat_str=_PATTERN, mergeable_ranks=ranks, special_tokens={}
+        "cl100k_base", pat_str=_PATTERN, mergeable_ranks=_ranks(), special_tokens={}
     )
 
 
+@functools.cache
+def _characters_begun() -> NDArray[np.uint8]:
+    """For each token, how many characters have their first UTF-8 byte in it."""
+    continuation_bytes = bytes(range(0x80, 0xC0))
+    ranks = _ranks()
+    counts = np.zeros(len(ranks), np.uint8)
+    counts[list(ranks.values())] = [len(t.translate(None, continuation_bytes)) for t in ranks]
+    return counts
+
+
+def _encode_in_blocks(text: str) -> Iterator[NDArray[np.uint32]]:
+    start = 0
+    while start < len(text):
+        end = start + _BLOCK_CHARACTERS
+        if seam := _SEAM.search(text, end, end + _BLOCK_CHARACTERS):
+            end = seam.start()
+        yield encoding().encode_to_numpy(text[start:end], disallowed_special=())
+        start = end
+
+
 def count_tokens(text: str) -> int:
-    return len(encoding().encode_to_numpy(text, disallowed_special=()))
+    return sum(map(len, _encode_in_blocks(text)))
+
+
+class TooManyTokens(Exception):
+    pass
+
+
+class TokenMap:
+    """Where the tokens of a text lie. One that starts inside a character lies just after it."""
+
+    def __init__(self, text: str, *, limit: int) -> None:
+        self._text = text
+        self._count = 0
+        widths = [np.zeros(1, np.uint8)]
+        for tokens in _encode_in_blocks(text):
+            self._count += len(tokens)
+            if self._count > limit:
+                raise TooManyTokens
+            widths.append(_characters_begun()[tokens])
+        self._offsets = np.concatenate(widths).cumsum(dtype=np.int64)
+
+    def __len__(self) -> int:
+        return self._count
+
+    def move(self, position: int, tokens: int) -> int:
+        """The position so many tokens after (or before) `position`, kept within the text."""
+        return int(self._offsets[min(max(self._index(position) + tokens, 0), self._count)])
+
+    def count(self, start: int, end: int) -> int:
+        """`count_tokens(text[start:end])`, tokenizing only the words that the slice cuts."""
+        text = self._text
+        first = _SEAM.search(text, start, end)
+        last = first and _LAST_SEAM.match(text, first.start(), end)
+        if not first or not last:
+            return count_tokens(text[start:end])
+        between = self._index(last.end()) - self._index(first.start())
+        head, tail = text[start : first.start()], text[last.end() : end]
+        return count_tokens(head) + between + count_tokens(tail)
+
+    def _index(self, position: int) -> int:
+        return int(self._offsets.searchsorted(position, "right")) - 1

@@ -4,7 +4,13 @@ Every position counts code points into `Document.text`; an end is exclusive.
 """
 
 from dataclasses import dataclass, field
-from typing import Literal
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal
+
+from vector_stores.extraction import limits
+
+if TYPE_CHECKING:
+    from vector_stores.tokens import TokenMap
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,13 +29,23 @@ class Table:
     header: str
 
 
-@dataclass(slots=True)
+@dataclass
 class Document:
     text: str
     page_starts: list[int] = field(default_factory=list)  # empty for a format without pages
     headings: list[Heading] = field(default_factory=list)
     tables: list[Table] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)  # what could not be read, for the user
+
+    @cached_property
+    def tokens(self) -> "TokenMap":
+        # Imported here, because parser processes have no use for NumPy or the vocabulary.
+        from vector_stores.tokens import TokenMap, TooManyTokens
+
+        try:
+            return TokenMap(self.text, limit=limits.MAX_TOKENS)
+        except TooManyTokens:
+            raise over_limit(f"{limits.MAX_TOKENS:,} tokens") from None
 
 
 class ExtractionError(Exception):
@@ -42,3 +58,23 @@ class ExtractionError(Exception):
 
     def __str__(self) -> str:
         return self.message
+
+
+def invalid(message: str) -> ExtractionError:
+    return ExtractionError("invalid_file", message)
+
+
+def unsupported(message: str) -> ExtractionError:
+    return ExtractionError("unsupported_file", message)
+
+
+def over_limit(limit: str, remedy: str = "Split it into smaller files.") -> ExtractionError:
+    return invalid(f"The file is over the limit of {limit}. {remedy}")
+
+
+def too_deep() -> ExtractionError:
+    return over_limit(f"{limits.MAX_NESTING} levels of nesting", "Flatten its structure.")
+
+
+def needs_password() -> ExtractionError:
+    return invalid("The file needs a password to open. Upload a copy saved without the password.")

@@ -1,0 +1,118 @@
+"""Collects what an extractor finds into a Document, cleaning the text and keeping positions."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Sequence
+from itertools import chain, islice
+
+from vector_stores.extraction import limits
+from vector_stores.extraction.document import Document, Heading, Table, over_limit
+
+# Titles and column names are repeated on every chunk below them.
+_MAX_TITLE_CHARACTERS = 200
+_MAX_HEADER_CHARACTERS = 4000
+_MAX_TITLE_ROWS = 10
+
+# Control codes, soft hyphens, byte order marks, surrogates and non-characters.
+_INVISIBLE = re.compile("[\0-\x08\x0e-\x1f\x7f-\x9f\xad\ud800-\udfff\ufeff\ufffe\uffff]")
+_OTHER_LINE_ENDS = "\r\v\f\x85\u2028\u2029"
+
+
+def clean(text: str) -> str:
+    text = text.replace("\r\n", "\n")
+    for line_end in _OTHER_LINE_ENDS:
+        text = text.replace(line_end, "\n")
+    return unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
+
+
+def one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+class Builder:
+    def __init__(self, on_progress: Callable[[], None] = lambda: None) -> None:
+        self.on_progress = on_progress  # restarts the parser's time limit
+        self.length = 0
+        self._parts: list[str] = []
+        self._document = Document("")
+
+    def finish(self) -> Document:
+        self._document.text = "".join(self._parts)
+        return self._document
+
+    def warn(self, message: str) -> None:
+        self._document.warnings.append(clean(message))
+
+    def page(self) -> None:
+        self._document.page_starts.append(self._next_start())
+
+    def paragraph(self, text: str) -> None:
+        if text := clean(text).strip("\n").rstrip():
+            self.block(text)
+
+    def heading(self, level: int, title: str) -> None:
+        if title := one_line(clean(title)):
+            self.mark_heading(self.block(title), level, title)
+
+    def table(self, rows: Iterable[Sequence[str]]) -> None:
+        """Write a row a line, with tabs between cells. Empty rows are dropped."""
+        lines = filter(None, map(_row_line, rows))
+        top = list(islice(lines, _MAX_TITLE_ROWS))
+        if not top:
+            return
+        header = _header_index(top)
+        for title in top[:header]:
+            self.paragraph(title.strip())
+        start = self.block(top[header])
+        for line in chain(top[header + 1 :], lines):
+            self._append("\n" + line)
+        self.mark_table(start, self.length, top[header])
+
+    def include(self, document: Document, *, under_level: int) -> None:
+        """Append another document. Its pages are not pages of this one."""
+        offset = self.block(document.text)
+        for heading in document.headings:
+            self.mark_heading(offset + heading.start, under_level + heading.level, heading.title)
+        for table in document.tables:
+            self.mark_table(offset + table.start, offset + table.end, table.header)
+
+    def block(self, cleaned: str) -> int:
+        """Append text that has been through `clean`, exactly as it is, and say where it starts."""
+        start = self._next_start()
+        self._append("\n" * (start - self.length))
+        self._append(cleaned)
+        return start
+
+    def mark_heading(self, start: int, level: int, title: str) -> None:
+        self._document.headings.append(Heading(start, level, title[:_MAX_TITLE_CHARACTERS]))
+
+    def mark_table(self, start: int, end: int, header: str) -> None:
+        self._document.tables.append(Table(start, end, header[:_MAX_HEADER_CHARACTERS]))
+
+    @staticmethod
+    def check_length(characters: int) -> None:
+        if characters > limits.MAX_CHARACTERS:
+            raise over_limit(f"{limits.MAX_CHARACTERS:,} characters ({limits.MAX_TOKENS:,} tokens)")
+
+    def _next_start(self) -> int:
+        return self.length + 2 if self.length else 0
+
+    def _append(self, text: str) -> None:
+        self.length += len(text)
+        self.check_length(self.length)
+        self._parts.append(text)
+
+
+def _row_line(cells: Sequence[str]) -> str:
+    return clean("\t".join(map(one_line, cells))).rstrip("\t")
+
+
+def _header_index(lines: list[str]) -> int:
+    """The column names are in the first row that is about as full as those below it."""
+    widths = [sum(map(bool, line.split("\t"))) for line in lines]
+    widest = max(widths)
+    for index, (line, width) in enumerate(zip(lines, widths, strict=True)):
+        # A table with row labels often leaves its corner empty.
+        if width * 2 > widest or (line.startswith("\t") and width * 2 == widest):
+            return index
+    return 0

@@ -1,0 +1,1 @@
+"""One module a format, each with the `read` function of `formats.Extractor`."""

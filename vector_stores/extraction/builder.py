@@ -2,8 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
-from itertools import chain, islice
+from collections.abc import Callable, Iterable
+from itertools import chain, groupby, islice
 
 from vector_stores.extraction import limits
 from vector_stores.extraction.document import Document, Heading, Table, over_limit
@@ -43,6 +43,10 @@ class Builder:
     def warn(self, message: str) -> None:
         self._document.warnings.append(clean(message))
 
+    def warn_pages(self, numbers: list[int], reason: str) -> None:
+        if numbers:
+            self.warn(f"{_name_pages(numbers)} could not be read: {reason}")
+
     def page(self) -> None:
         self._document.page_starts.append(self._next_start())
 
@@ -54,7 +58,14 @@ class Builder:
         if title := one_line(clean(title)):
             self.mark_heading(self.block(title), level, title)
 
-    def table(self, rows: Iterable[Sequence[str]]) -> None:
+    def section(self, level: int, title: str) -> None:
+        """A heading that, even without a title, ends the section before it."""
+        if title.strip():
+            self.heading(level, title)
+        else:
+            self.mark_heading(self._next_start(), level, "")
+
+    def table(self, rows: Iterable[Iterable[str]]) -> None:
         """Write a row a line, with tabs between cells. Empty rows are dropped."""
         lines = filter(None, map(_row_line, rows))
         top = list(islice(lines, _MAX_TITLE_ROWS))
@@ -103,7 +114,17 @@ class Builder:
         self._parts.append(text)
 
 
-def _row_line(cells: Sequence[str]) -> str:
+def _name_pages(numbers: list[int]) -> str:
+    """For example "Pages 2, 5-7"."""
+    runs = [
+        [number for _, number in run]
+        for _, run in groupby(enumerate(numbers), key=lambda pair: pair[1] - pair[0])
+    ]
+    names = (f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
+    return f"{'Pages' if len(numbers) > 1 else 'Page'} {', '.join(names)}"
+
+
+def _row_line(cells: Iterable[str]) -> str:
     return clean("\t".join(map(one_line, cells))).rstrip("\t")
 
 

@@ -1,7 +1,9 @@
 """A file to read, and its bytes as text."""
 
+import io
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import filterfalse
 from pathlib import Path, PurePath
 
 from vector_stores.extraction import limits
@@ -13,8 +15,10 @@ _ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
     *("cp874", "cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257"),
     *("iso8859-2", "koi8-r", "mac-roman"),
-    *("cp932", "euc-jp", "iso-2022-jp", "cp949", "gb18030", "big5"),
+    *("cp932", "euc-jp", "cp949", "gb18030", "big5"),
 )
+# A few accents fit several code pages about equally, and this one is by far the most used.
+_PRIOR: dict[str | None, float] = {"Windows-1252": 0.015}
 
 
 @dataclass(frozen=True)
@@ -51,10 +55,21 @@ class Source:
 def decode(data: bytes) -> str:
     import chardet
 
-    found = chardet.detect(data, max_bytes=len(data) or 1, include_encodings=_ENCODINGS)
-    if found["encoding"] is None:
+    sample = _telling_lines(data)
+    guesses = chardet.detect_all(
+        sample, ignore_threshold=True, max_bytes=len(sample) or 1, include_encodings=_ENCODINGS
+    )
+    best = max(guesses, key=lambda guess: guess["confidence"] + _PRIOR.get(guess["encoding"], 0))
+    if best["encoding"] is None:
         raise unknown_format()
-    return data.decode(found["encoding"], "replace")
+    return data.decode(best["encoding"], "replace")
+
+
+def _telling_lines(data: bytes) -> bytes:
+    """ASCII lines drown out the few that show the encoding, and control codes suggest binary."""
+    if data.count(0) * 4 > len(data):  # UTF-16 or binary: it has no such lines
+        return data
+    return b"".join(filterfalse(bytes.isascii, io.BytesIO(data))).translate(None, b"\0\x1b")
 
 
 def unknown_format() -> ExtractionError:

@@ -54,7 +54,7 @@ class _Layout:
             else:
                 self._section_starts.append(heading.start)
             path = [*(above for above in path if above.level < heading.level), heading]
-            self._section_paths.append(" > ".join(step.title for step in path))
+            self._section_paths.append(" > ".join(step.title for step in path if step.title))
 
     def _opens_with(self, parent: Heading, child: Heading) -> bool:
         """A heading with nothing under it but a subheading is no section of its own."""
@@ -76,6 +76,8 @@ class _Layout:
         first = end - len(text[start:end].lstrip())
         last = start + len(text[start:end].rstrip()) - 1
         section = bisect_right(self._section_starts, first) - 1
+        if section < 0 and self._section_starts and self._section_starts[0] < end:
+            section = 0  # a few words of preamble share a piece with the first section
         table = self.table_around(first)
         return Piece(
             start,
@@ -132,8 +134,6 @@ class _StructuredCutter(_Cutter):
     """Windows drawn in to the nearest heading, row, paragraph, sentence or word."""
 
     def choose_end(self, start: int, limit: int) -> int:
-        if start == 0 and limit == len(self.text):
-            return limit
         # A section too short to stand alone shares a piece with the next.
         section = self.layout.next_section(self.move(start, self.size // 8))
         if section is not None and start < section <= limit:

@@ -1,7 +1,6 @@
 """PDF: page text from PDFium, with the outline and form values of `pdf_structure`."""
 
 from contextlib import closing
-from itertools import groupby
 
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
@@ -60,10 +59,8 @@ def _page_texts(pdf: pdfium.PdfDocument, out: Builder) -> list[str]:
         texts.append(text)
         characters += len(text)
         out.check_length(characters)
-    if damaged:
-        out.warn(f"{_name_pages(damaged)} could not be read: the PDF is damaged. Export it again.")
-    if pictures:
-        out.warn(f"{_name_pages(pictures)} could not be read: {ocr.why_unread()}")
+    out.warn_pages(damaged, "the PDF is damaged. Export it again.")
+    out.warn_pages(pictures, ocr.why_unread())
     return texts
 
 
@@ -100,13 +97,3 @@ def _write_page(text: str, bookmarks: list[Bookmark], out: Builder) -> None:
     for bookmark in bookmarks:
         offset = bookmark.find(text, offset)
         out.mark_heading(start + offset, bookmark.level, bookmark.title)
-
-
-def _name_pages(numbers: list[int]) -> str:
-    """For example "Pages 2, 5-7"."""
-    runs = [
-        [number for _, number in run]
-        for _, run in groupby(enumerate(numbers), key=lambda pair: pair[1] - pair[0])
-    ]
-    names = (f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
-    return f"{'Pages' if len(numbers) > 1 else 'Page'} {', '.join(names)}"

@@ -1,0 +1,58 @@
+"""OpenDocument text and presentations."""
+
+from collections.abc import Iterator
+
+from vector_stores.extraction.builder import Builder
+from vector_stores.extraction.containers import Element, Package, attribute, local_name
+from vector_stores.extraction.source import Source
+
+_SKIPPED = {"tracked-changes", "note-citation", "creator", "date", "binary-data", "page-number"}
+_CHARACTERS = {"s": " ", "tab": "\t", "line-break": "\n"}
+_MAX_COLUMNS = 1024
+
+
+def read(source: Source, out: Builder) -> None:
+    with Package(source.path) as package:
+        _write_children(package.xml("content.xml").find("{*}body"), out)
+
+
+def _write_children(parent: Element, out: Builder) -> None:
+    for child in parent:
+        name = local_name(child)
+        if name == "h":
+            out.heading(int(attribute(child, "outline-level") or 1), _text(child))
+        elif name == "p":
+            out.paragraph(_text(child))
+        elif name == "table":
+            out.table(_rows(child))
+        elif name == "frame" and attribute(child, "class") == "title":
+            out.heading(1, _text(child))
+        elif name not in _SKIPPED:
+            if name == "page":
+                out.page()
+                out.section(1, "")
+            _write_children(child, out)
+
+
+def _rows(parent: Element) -> Iterator[list[str]]:
+    for child in parent:
+        if local_name(child) != "table-row":
+            yield from _rows(child)
+            continue
+        row: list[str] = []
+        for cell in child:
+            repeats = int(attribute(cell, "number-columns-repeated") or 1)
+            row += [_text(cell)] * min(repeats, _MAX_COLUMNS)
+        yield row
+
+
+def _text(element: Element) -> str:
+    pieces = [element.text or ""]
+    for child in element:
+        name = local_name(child)
+        if name in ("p", "h"):
+            pieces += [" ", _text(child), " "]
+        elif name not in _SKIPPED:
+            pieces.append(_CHARACTERS.get(name) or _text(child))
+        pieces.append(child.tail or "")
+    return "".join(pieces)

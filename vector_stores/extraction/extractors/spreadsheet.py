@@ -1,0 +1,36 @@
+"""XLSX, XLSB, XLS and ODS: each sheet is a table under its name."""
+
+import datetime
+
+from python_calamine import CalamineWorkbook, PasswordError
+
+from vector_stores.extraction.builder import Builder
+from vector_stores.extraction.document import needs_password
+from vector_stores.extraction.source import Source
+
+
+def read(source: Source, out: Builder) -> None:
+    try:
+        # From a file object, since with a path calamine would trust the extension.
+        with source.path.open("rb") as file:
+            workbook = CalamineWorkbook.from_filelike(file)
+    except PasswordError:
+        raise needs_password() from None
+    for name in workbook.sheet_names:
+        sheet = workbook.get_sheet_by_name(name)
+        if sheet.start is None:
+            continue
+        out.heading(1, name)
+        out.table(map(_text, row) for row in sheet.iter_rows())
+
+
+def _text(value: object) -> str:
+    if isinstance(value, str):
+        return value
+    if isinstance(value, float):
+        return f"{value:.15g}"  # a spreadsheet's own precision: 0.1 + 0.2 shows as 0.3
+    if isinstance(value, bool):
+        return str(value).upper()
+    if isinstance(value, datetime.datetime) and value.time() == datetime.time():
+        return str(value.date())
+    return str(value)

@@ -65,6 +65,8 @@ STATIC_URL = "/static/"
 WHITENOISE_USE_FINDERS = True
 
 DATA_UPLOAD_MAX_MEMORY_SIZE = _server.max_request_body_size_bytes
+# Not the system's folder, which is often kept in memory.
+FILE_UPLOAD_TEMP_DIR = str(home.private_dir("tmp"))
 
 REST_FRAMEWORK = {"UNAUTHENTICATED_USER": None, "URL_FORMAT_OVERRIDE": None}
 

@@ -5,7 +5,7 @@ import logging
 import os
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -42,8 +42,13 @@ def writing() -> Iterator[None]:
             yield
         return
     # SQLite's own waiters sleep and poll, so a busy writer starves them; a lock wakes them in turn.
-    with _writers, file_lock(f"{connection.settings_dict['NAME']}-writer"), transaction.atomic():
-        yield
+    # They are let go at the commit, before the `on_commit` functions, which may be slow or write.
+    with ExitStack() as locks:
+        locks.enter_context(_writers)
+        locks.enter_context(file_lock(f"{connection.settings_dict['NAME']}-writer"))
+        with transaction.atomic():
+            transaction.on_commit(locks.close)
+            yield
 
 
 def release_connection() -> None:

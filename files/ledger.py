@@ -1,0 +1,102 @@
+"""Keeps rows and bytes in step, though they share no transaction.
+
+A name is entered in the ledger before its bytes are written, and leaves it in the transaction that
+gives them a row. It returns in the transaction that deletes the row. Only names in the ledger are
+ever deleted from the storage, so bytes that another database wrote are safe.
+"""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from datetime import timedelta
+
+from django.db import DatabaseError, InterfaceError, connection, transaction
+from django.utils import timezone
+
+from agentic.core import db
+from files import storage
+from files.models import File, LedgerEntry, Stored, UploadPart
+from files.storage import Spool, StorageError
+
+RESERVATION = timedelta(hours=1)
+BATCH = 500
+OWNERS: tuple[type[File | UploadPart], ...] = (File, UploadPart)
+
+
+@contextlib.contextmanager
+def storing(row: Stored, spool: Spool) -> Iterator[None]:
+    """Writes the bytes, then runs the block in the transaction that inserts their row."""
+    row.size, row.sha256 = spool.size, spool.digest.hexdigest()
+    _reserve(row.pk)
+    try:
+        db.release_connection()
+        storage.save(row.pk, spool.stream, spool.size, storage.current())
+        with db.writing():
+            _claim(row.pk)
+            yield
+            row.save(force_insert=True)
+    except BaseException:
+        _abandon(row.pk)
+        raise
+
+
+def release(names: Sequence[str]) -> None:
+    """Call in the transaction that deletes these rows: their bytes go once it commits."""
+    LedgerEntry.objects.bulk_create(LedgerEntry(name=name) for name in names)
+    transaction.on_commit(lambda: _erase_or_leave(names))
+
+
+def sweep() -> int:
+    """Deletes what crashes and outages left behind. Returns how many objects that was."""
+    lapsed = LedgerEntry.objects.filter(reserved_until__lt=timezone.now())
+    if lapsed.exists():
+        with db.writing():
+            lapsed.update(reserved_until=None)
+    doomed = LedgerEntry.objects.filter(reserved_until=None).values_list("name", flat=True)
+    count = 0
+    while names := list(doomed[:BATCH]):
+        _erase(names)
+        count += len(names)
+    return count
+
+
+def _reserve(name: str) -> None:
+    with storage.outages():
+        if storage.current().exists(name):
+            raise FileExistsError
+    until = connection.ops.adapt_datetimefield_value(timezone.now() + RESERVATION)
+    with db.writing(), connection.cursor() as cursor:
+        cursor.execute(
+            "INSERT INTO files_ledgerentry (name, reserved_until) VALUES (%s, %s)", [name, until]
+        )
+
+
+def _claim(name: str) -> None:
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "DELETE FROM files_ledgerentry WHERE name = %s AND reserved_until IS NOT NULL", [name]
+        )
+        if not cursor.rowcount:
+            # A sweep took the reservation while this writer was stalled.
+            message = "Storing the file took too long. Try again."
+            raise StorageError(message, status=503, code="storage_error")
+
+
+def _abandon(name: str) -> None:
+    with contextlib.suppress(DatabaseError, InterfaceError), db.writing():
+        # A commit whose answer was lost may still succeed. Deleting the entry waits for it.
+        LedgerEntry.objects.filter(name=name).delete()
+        if not any(model.objects.filter(pk=name).exists() for model in OWNERS):
+            release([name])
+
+
+def _erase_or_leave(names: Sequence[str]) -> None:
+    with contextlib.suppress(StorageError, DatabaseError, InterfaceError):  # left to `sweep`
+        _erase(names)
+
+
+def _erase(names: Sequence[str]) -> None:
+    with storage.outages():
+        for name in names:
+            storage.current().delete(name)
+    with db.writing():
+        LedgerEntry.objects.filter(name__in=names).delete()

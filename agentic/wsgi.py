@@ -3,15 +3,25 @@
 import functools
 import os
 import sys
+import threading
 from collections.abc import Iterable
 from typing import Any
 
 import django
 from django.core.handlers.exception import convert_exception_to_response
 from django.core.handlers.wsgi import WSGIHandler
+from django.http import HttpResponse
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "agentic.settings")
 django.setup(set_prefix=False)
+
+from agentic.core import request_ids  # noqa: E402
+from agentic.core.errors import ApiError  # noqa: E402
+from agentic.core.views import error_reply  # noqa: E402
+
+# In one process. A request holds a thread until its reply has been sent, a stream too.
+MAX_IN_FLIGHT = 512
+API_PATHS = ("/v1", "/health", "/metrics")
 
 
 class ApiHandler(WSGIHandler):
@@ -24,11 +34,38 @@ class ApiHandler(WSGIHandler):
 
 _api = ApiHandler()
 _pages = functools.cache(WSGIHandler)
+_slots = threading.Semaphore(MAX_IN_FLIGHT)
 
 
 def application(environ: dict[str, Any], start_response: Any) -> Iterable[bytes]:
+    request_id = request_ids.assign(environ)
+
+    def start(status: str, headers: list[tuple[str, str]]) -> None:
+        start_response(status, [*headers, (request_ids.HEADER, request_id)])
+
+    if not _slots.acquire(blocking=False):
+        busy = error_reply(
+            ApiError("The server is busy. Try again.", status=503, code="overloaded")
+        )
+        start("503 Service Unavailable", list(busy.items()))
+        return [busy.content]
+    try:
+        response = _respond(environ, start)
+    except BaseException:
+        _slots.release()
+        raise
+    response._resource_closers.append(_slots.release)
+    if not isinstance(response, HttpResponse):
+        return response
+    # Granian sends a list in one piece, and anything else through a slower channel.
+    response.close()
+    return [response.content]
+
+
+def _respond(environ: dict[str, Any], start_response: Any) -> Any:
     path = environ["PATH_INFO"]
-    if not path.startswith("/v1/") and path not in ("/v1", "/health"):
+    environ.pop("wsgi.file_wrapper", None)  # so that the result is always Django's response
+    if not path.startswith("/v1/") and path not in API_PATHS:
         return _pages()(environ, start_response)
     if not environ.get("CONTENT_LENGTH") and environ["REQUEST_METHOD"] == "POST":
         # Django reads a chunked body as empty. Let it read to the end: the parsers count bytes.

@@ -45,5 +45,5 @@ def build(settings: Files) -> Storage:
     options: dict[str, Any] = settings.storage_options
     backend = import_string(settings.storage_backend) if settings.storage_backend else DiskStorage
     if backend in (FileSystemStorage, DiskStorage):
-        return DiskStorage(**{"location": settings.storage_dir} | options)
+        backend, options = DiskStorage, {"location": settings.storage_dir} | options
     return backend(**options)

@@ -1,0 +1,1 @@
+"""`agentic serve`: one supervisor that forks the web workers and the ingestion worker."""

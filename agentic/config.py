@@ -116,6 +116,7 @@ class FileSearch(Section):
     embedding_api_key: SecretStr | None = None
     api_key_env: str | None = None
     embedding_max_tokens: PositiveInt | None = None
+    embedding_concurrency: PositiveInt = 4
     embedding_outage_seconds: PositiveFloat = 1800
     query_prefix: str = ""
     document_prefix: str = ""

@@ -11,6 +11,7 @@ from agentic.core.keys import create_key, project_named
 from tests.support.contract import check_reply
 from tests.support.embedder import FakeEmbedder
 from tests.support.servers import serving
+from vector_stores import embedding
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
@@ -95,3 +96,4 @@ def embedder(configure):
         fake.url = f"{url}/v1"
         configure("file_search", embedding_base_url=fake.url, embedding_model="fake")
         yield fake
+    embedding._embedder.cache_clear()  # a later server may get the same port

@@ -38,7 +38,6 @@ class FakeEmbedder:
         self.poison = None  # a text that holds this is refused
         self.script = []  # replies to give first, made by `refusal`
         self.mangle = None  # changes the reply's `data` list
-        self.model_cards = []  # for GET /v1/models
         self.most_at_once = 0
         self._at_once = 0
         self._lock = threading.Lock()
@@ -65,8 +64,6 @@ class FakeEmbedder:
                 self._at_once -= 1
 
     def _answer(self, request):
-        if request.path == "/v1/models":
-            return reply({"object": "list", "data": self.model_cards})
         if request.path != "/v1/embeddings":
             return refusal(404, "No such route.")
         body = orjson.loads(request.get_data())

@@ -1,6 +1,6 @@
 """What every embedder is, and how it fails."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -38,3 +38,19 @@ class Embedder(Protocol):
 
     def embed_queries(self, texts: Sequence[str]) -> Vectors:
         """A caller is waiting: this never queues behind documents, and fails fast."""
+
+
+def unit(vectors: Vectors) -> Vectors:
+    """Each row scaled to length 1; a row of zeros stays."""
+    # In doubles, where no square of a finite float32 overflows or vanishes.
+    lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors, dtype=np.float64))
+    return (vectors / np.maximum(lengths, 1e-300)[:, None]).astype(np.float32)
+
+
+def pool(vectors: Vectors, windows: Sequence[Sequence[Sized]]) -> Vectors:
+    """One row a text: the mean, by length, of the rows of its `windows`."""
+    if len(vectors) == len(windows):
+        return vectors
+    weights = np.array([len(window) for text in windows for window in text], dtype=np.float32)
+    starts = np.cumsum([0, *map(len, windows[:-1])])
+    return unit(np.add.reduceat(vectors * weights[:, None], starts))

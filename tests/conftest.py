@@ -1,5 +1,7 @@
 """The API in this process, behind the real `openai` SDK."""
 
+import threading
+
 import openai
 import pytest
 from django.db import connections
@@ -12,6 +14,7 @@ from tests.support.contract import check_reply
 from tests.support.embedder import FakeEmbedder
 from tests.support.servers import serving
 from vector_stores import embedding
+from vector_stores.ingestion.worker import Worker
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
@@ -97,3 +100,46 @@ def embedder(configure):
         configure("file_search", embedding_base_url=fake.url, embedding_model="fake")
         yield fake
     embedding._embedder.cache_clear()  # a later server may get the same port
+
+
+@pytest.fixture
+def worker(project):
+    """Ingestion, running in the background. To step it by hand, use `step` instead."""
+    worker = Worker()
+    thread = threading.Thread(target=worker.run)
+    thread.start()
+    yield worker
+    worker.stop()
+    thread.join()
+
+
+@pytest.fixture
+def step(project, configure):
+    """`step()` ingests all that is ready, in this thread. Attaching does not wait."""
+    configure("file_search", attach_wait_seconds=0)
+
+    def step():
+        worker = Worker()
+        while worker.step():
+            pass
+
+    return step
+
+
+@pytest.fixture
+def store(api, request):
+    """A store; it has embeddings if the test uses `embedder`."""
+    if "embedder" in request.fixturenames:
+        request.getfixturevalue("embedder")
+    return api.vector_stores.create(name="Handbook")
+
+
+@pytest.fixture
+def ingest(api, upload, worker):
+    """`ingest(store, "text", filename=..., attributes=...)` returns the finished store file."""
+
+    def ingest(store, content, filename="notes.txt", **options):
+        file = upload(content, filename)
+        return api.vector_stores.files.create(store.id, file_id=file.id, **options)
+
+    return ingest

@@ -87,8 +87,8 @@ class Generation(models.Model):
     # The latest Change.
     version = models.BigIntegerField(default=0)
     token = models.CharField(max_length=16, blank=True)
-    # An index that has replayed the log this far holds every live publication.
-    required_version = models.BigIntegerField(default=0)
+    # The latest Change that took something back: a search that it overtook starts again.
+    retracted_version = models.BigIntegerField(default=0)
     created_at = models.DateTimeField(default=timezone.now)
 
     def __str__(self) -> str:
@@ -121,7 +121,7 @@ class VectorStoreFile(models.Model):
     store = models.ForeignKey(VectorStore, models.CASCADE, related_name="files", db_index=False)
     file = models.ForeignKey(File, models.PROTECT, related_name="attachments")
     attributes = models.JSONField(default=dict, blank=True)
-    chunking = models.JSONField()  # see vector_stores.schemas.Chunking
+    chunking = models.JSONField()  # see vector_stores.schemas.stored_chunking
     status = models.CharField(max_length=16, choices=Status, default=Status.IN_PROGRESS)
     error_code = models.CharField(max_length=32, blank=True)
     # Why it failed or, while in progress, what it is waiting for.
@@ -179,7 +179,9 @@ class Detachment(models.Model):
 class Publication(models.Model):
     """Staged when its chunks are written, live once they are indexed, and last withdrawn."""
 
-    generation = models.ForeignKey(Generation, models.PROTECT, related_name="publications")
+    generation = models.ForeignKey(
+        Generation, models.PROTECT, related_name="publications", db_index=False
+    )
     # None once withdrawn: it then waits to be purged.
     attachment = models.ForeignKey(
         VectorStoreFile, models.SET_NULL, null=True, related_name="publications"
@@ -194,6 +196,7 @@ class Publication(models.Model):
                 fields=["attachment", "generation"], condition=Q(live=True), name="live_once"
             )
         ]
+        indexes = [models.Index(fields=["generation", "version"], name="publication_by_version")]
 
     def __str__(self) -> str:
         return f"publication {self.pk}"
@@ -241,7 +244,8 @@ class Change(models.Model):
 
     class Kind(models.TextChoices):
         ADDED = "added"
-        UPDATED = "updated"  # went live, or has new attributes
+        LIVE = "live"
+        UPDATED = "updated"  # new attributes
         REMOVED = "removed"
 
     generation = models.ForeignKey(

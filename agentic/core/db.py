@@ -4,17 +4,19 @@ import fcntl
 import logging
 import os
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import orjson
 from django.db import OperationalError, connection, transaction
 from django.db.models import QuerySet
 
 logger = logging.getLogger(__name__)
+
+T = TypeVar("T")
 
 _writers = threading.Lock()
 
@@ -64,6 +66,11 @@ def select(sql: str, params: Sequence[Any] = ()) -> list[tuple[Any, ...]]:
         return cursor.fetchall()
 
 
+def batches(values: Sequence[T], size: int = 5000) -> Iterator[Sequence[T]]:
+    """Slices small enough for the parameters of one query."""
+    return (values[start : start + size] for start in range(0, len(values), size))
+
+
 def placeholders(values: Sequence[Any]) -> str:
     return ", ".join(["%s"] * len(values))
 
@@ -85,3 +92,17 @@ def note(rows: QuerySet[Any], **values: Any) -> None:
             rows.update(**values)
     except OperationalError as error:
         logger.warning("A time of last use was not saved: %s", error)
+
+
+def execute_many(sql: str, rows: Iterable[Sequence[Any]]) -> None:
+    """For bulk writes, which the ORM slows tenfold."""
+    with connection.cursor() as cursor:
+        cursor.executemany(sql, rows)  # type: ignore[arg-type]
+
+
+def json_param(value: Any) -> str:
+    return orjson.dumps(value).decode()
+
+
+def time_param(value: datetime) -> Any:
+    return connection.ops.adapt_datetimefield_value(value)

@@ -1,0 +1,24 @@
+from collections.abc import Sequence
+
+from django.apps import AppConfig
+
+from agentic.core import chores
+
+
+class VectorStoresConfig(AppConfig):
+    name = "vector_stores"
+    verbose_name = "Vector stores"
+
+    def ready(self) -> None:
+        from files.services import before_delete
+
+        before_delete.append(_detach_everywhere)
+        chores.register("vector_stores.cleanup.purge", seconds=5)
+        chores.register("vector_stores.cleanup.tidy", seconds=300)
+
+
+def _detach_everywhere(file_ids: Sequence[str]) -> None:
+    from vector_stores.attachments import detach
+    from vector_stores.models import VectorStoreFile
+
+    detach(VectorStoreFile.objects.filter(file_id__in=file_ids))

@@ -1,0 +1,166 @@
+"""The queue: every change of an attachment's status, each a conditional UPDATE.
+
+Zero rows means that a cancel, a delete or another worker won.
+"""
+
+import secrets
+from collections.abc import Collection, Sequence
+from datetime import timedelta
+from typing import Any
+
+from django.db.models import F, Q, QuerySet
+from django.utils import timezone
+
+from agentic.config import config
+from agentic.core import db
+from vector_stores import log
+from vector_stores.models import Publication, Status, VectorStoreFile
+
+LEASE = timedelta(seconds=15)
+BATCH_FILES = 256
+BATCH_BYTES = 1024 * 1024
+# Of a file on its own: the crash of a whole batch is held against none of its files.
+MAX_CRASHES = 3
+# A file that was put back this often goes alone, in case it is what upsets the embedder.
+SHARED_ATTEMPTS = 2
+
+Files = QuerySet[VectorStoreFile]
+
+_IDLE = {"lease": "", "waiting_since": None}
+_EMPTY = {"usage_bytes": 0, "chunk_count": 0, "warnings": [], "error_code": "", "error_message": ""}
+_SUSPECT = Q(lease__gt="") | Q(crashes__gt=0)
+
+
+def _queue() -> Files:
+    return VectorStoreFile.objects.filter(status=Status.IN_PROGRESS)
+
+
+def _held(jobs: Sequence[VectorStoreFile]) -> Files:
+    """Those of one claim's jobs that are still ours."""
+    return _queue().filter(pk__in=[job.pk for job in jobs], lease=jobs[0].lease)
+
+
+def stores_with_work() -> list[tuple[int, str]]:
+    """(project ID, store ID) of each store that has a job to claim."""
+    ready = _queue().filter(available_at__lte=timezone.now())
+    return list(ready.values_list("store__project_id", "store_id").distinct())
+
+
+def claim(store_id: str, *, take_suspects: bool = True) -> list[VectorStoreFile]:
+    """The store's next batch, under a new lease. A file that was in a crash comes alone."""
+    now = timezone.now()
+    ready = _queue().filter(store_id=store_id, available_at__lte=now)
+    if not take_suspects:
+        ready = ready.exclude(_SUSPECT)
+    with db.writing():
+        candidates = ready.select_for_update(of=["self"], skip_locked=True).order_by("available_at")
+        fields = ("pk", "file__size", "lease", "crashes", "attempts")
+        ids, crashed = _fill_batch(list(candidates.values_list(*fields)[:BATCH_FILES]))
+        claimed = VectorStoreFile.objects.filter(pk__in=ids)
+        claimed.update(
+            lease=secrets.token_hex(8),
+            available_at=timezone.now() + LEASE,
+            attempts=F("attempts") + 1,
+            crashes=F("crashes") + int(crashed),
+        )
+        return list(claimed.select_related("file", "store__generation").order_by("pk"))
+
+
+def _fill_batch(rows: list[tuple[Any, ...]]) -> tuple[list[int], bool]:
+    """The keys to claim, and whether their last holder died."""
+    ids: list[int] = []
+    total = 0
+    for pk, size, lease, crashes, attempts in rows:
+        if lease or crashes or attempts >= SHARED_ATTEMPTS:
+            return (ids, False) if ids else ([pk], bool(lease))
+        total += size
+        if ids and total > BATCH_BYTES:
+            break
+        ids.append(pk)
+    return ids, False
+
+
+def _unlocked(leases: Collection[str]) -> Files:
+    held = _queue().filter(lease__gt="", lease__in=leases).select_for_update(skip_locked=True)
+    return VectorStoreFile.objects.filter(pk__in=held.values("pk"))
+
+
+def renew(leases: Collection[str]) -> None:
+    with db.writing():
+        _unlocked(leases).update(available_at=timezone.now() + LEASE)
+
+
+def release(leases: Collection[str]) -> None:
+    """Hand jobs back unfinished, through no fault of theirs."""
+    with db.writing():
+        _unlocked(leases).update(lease="", available_at=timezone.now())
+
+
+def postpone(jobs: Sequence[VectorStoreFile], reason: str) -> timedelta:
+    """Something that the store's whole queue needs is down. Returns how long to leave it."""
+    now = timezone.now()
+    patience = timedelta(seconds=config().file_search.embedding_outage_seconds)
+    waited = now - (jobs[0].waiting_since or now)
+    pause = min(max(waited / 4, timedelta(seconds=1)), timedelta(seconds=15))
+    message = f"Waiting: {reason}"
+    with db.writing():
+        log.lock_stores([jobs[0].store_id])
+        _held(jobs).update(lease="", available_at=now + pause, error_message=message)
+        queued = _queue().filter(store_id=jobs[0].store_id, lease="")
+        queued.filter(waiting_since=None).update(waiting_since=now, error_message=message)
+        gave_up = f"{reason} This lasted over {patience}; attach the file again once it is mended."
+        end(
+            queued.filter(waiting_since__lte=now - patience), Status.FAILED, "server_error", gave_up
+        )
+    return pause
+
+
+def resume(store_id: str) -> None:
+    """What the store's queue was waiting for is back."""
+    with db.writing():
+        log.lock_stores([store_id])
+        waiting = _queue().filter(store_id=store_id).exclude(waiting_since=None)
+        waiting.update(waiting_since=None, error_message="")
+
+
+def fail(job: VectorStoreFile, code: str, message: str) -> None:
+    with db.writing():
+        log.lock_stores([job.store_id])
+        end(_held([job]), Status.FAILED, code, message)
+
+
+# Whoever calls the functions below holds the store's lock.
+
+
+def end(files: Files, status: Status, code: str = "", message: str = "") -> int:
+    """Fail or cancel files: neither leaves anything in search."""
+    files = files.filter(status=Status.IN_PROGRESS)
+    log.withdraw(Publication.objects.filter(attachment__in=files))
+    error = {"error_code": code, "error_message": message}
+    return files.update(status=status, finished_at=timezone.now(), **_IDLE | _EMPTY | error)
+
+
+def requeue(files: Files, **changes: Any) -> int:
+    """Start over. What a file has published keeps serving until the new result replaces it."""
+    return files.update(
+        status=Status.IN_PROGRESS,
+        available_at=timezone.now(),
+        finished_at=None,
+        attempts=0,
+        crashes=0,
+        **_IDLE | _EMPTY | changes,
+    )
+
+
+def complete(results: Sequence[tuple[int, int, int, list[str], dict[str, Any]]]) -> None:
+    """Each result is an attachment's key, usage_bytes, chunk_count, warnings and chunking."""
+    now = db.time_param(timezone.now())
+    db.execute_many(
+        "UPDATE vector_stores_vectorstorefile SET status = 'completed', lease = '', "
+        "waiting_since = NULL, error_code = '', error_message = '', finished_at = %s, "
+        "usage_bytes = %s, chunk_count = %s, warnings = %s, chunking = %s WHERE id = %s",
+        [
+            (now, size, chunks, db.json_param(warnings), db.json_param(chunking), pk)
+            for pk, size, chunks, warnings, chunking in results
+        ],
+    )

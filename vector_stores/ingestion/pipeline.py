@@ -1,0 +1,72 @@
+"""Takes one claimed batch to its end, so that what is wrong with one file fails that file alone."""
+
+import logging
+from collections.abc import Sequence
+from datetime import timedelta
+
+from agentic.core.errors import ApiError
+from files.storage import StorageError
+from vector_stores.embedding import EmbeddingRefused
+from vector_stores.extraction import ExtractionError
+from vector_stores.ingestion import drafts, jobs, publishing
+from vector_stores.models import Generation, VectorStoreFile
+
+logger = logging.getLogger(__name__)
+
+
+def process(batch: Sequence[VectorStoreFile], *, build: bool = True) -> timedelta | None:
+    """Returns how long to leave the store's queue alone, if something that it needs is down."""
+    try:
+        prepared = [draft for job in batch if (draft := _prepare(job))]
+        live = _finish(prepared, batch[0].store.generation, build)
+    except ApiError as error:
+        logger.warning("Ingestion into %s waits: %s", batch[0].store_id, error.message)
+        return jobs.postpone(batch, error.message)
+    except Exception:
+        logger.exception("Ingestion into %s waits", batch[0].store_id)
+        return jobs.postpone(batch, "The result cannot be saved; the server's log has the cause.")
+    if len(live) < len(prepared):
+        jobs.release([batch[0].lease])  # the store may have switched to a new generation
+    if live and any(job.waiting_since for job in batch):
+        jobs.resume(batch[0].store_id)
+    return None
+
+
+def _prepare(job: VectorStoreFile) -> drafts.Draft | None:
+    """None if the file failed. An ApiError passes: it is an outage, and no fault of the file."""
+    if job.crashes > jobs.MAX_CRASHES:
+        message = (
+            f"The worker died {jobs.MAX_CRASHES} times while it had this file alone, perhaps for "
+            "lack of memory. Split the file, or attach it again."
+        )
+        jobs.fail(job, "server_error", message)
+        return None
+    try:
+        return drafts.prepare(job, job.chunking)
+    except ExtractionError as error:
+        jobs.fail(job, error.code, error.message)
+    except StorageError as error:
+        if error.retry:
+            raise
+        jobs.fail(job, "server_error", error.message)
+    except ApiError:
+        raise
+    except Exception:
+        logger.exception("%s could not be read", job.file_id)
+        jobs.fail(job, "server_error", "Reading the file failed; the server's log has the cause.")
+    return None
+
+
+def _finish(
+    prepared: list[drafts.Draft], generation: Generation, build: bool
+) -> list[drafts.Draft]:
+    try:
+        drafts.embed(prepared, generation)
+        return publishing.publish(prepared, generation, build=build) if prepared else []
+    except EmbeddingRefused as error:
+        if len(prepared) == 1:
+            jobs.fail(prepared[0].attachment, "server_error", error.message)
+            return []
+    middle = len(prepared) // 2
+    halves = prepared[:middle], prepared[middle:]
+    return [draft for half in halves for draft in _finish(half, generation, build)]

@@ -1,0 +1,174 @@
+"""Makes drafts searchable, each all at once: stage the chunks, index them, then go live.
+
+Indexing lies between two short transactions, so a completed file is already in the indexes and no
+search waits for them. A crash in between leaves a staged publication, which no search sees and the
+next attempt withdraws.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from django.db import connection
+
+from agentic.core import db
+from vector_stores import log
+from vector_stores.ingestion import jobs
+from vector_stores.ingestion.drafts import Draft, check_widths
+from vector_stores.models import (
+    ORDINAL_BITS,
+    ExtractedText,
+    Generation,
+    Publication,
+    VectorStoreFile,
+)
+from vector_stores.search import indexes
+
+_CHUNK_COLUMNS = {
+    "id": "int8",
+    "start_char": "int4",
+    "end_char": "int4",
+    "page_start": "int4",
+    "page_end": "int4",
+    "heading": "text",
+    "context": "text",
+    "summary": "text",
+    "text": "text",
+    "embedding": "bytea",  # pgvector's binary form, passed through as it is
+}
+
+
+def publish(drafts: Sequence[Draft], generation: Generation, *, build: bool = True) -> list[Draft]:
+    """Returns the drafts that went live: the others' files were changed or removed meanwhile.
+
+    With `build` false, indexes that this machine lacks are left to the machines that search.
+    """
+    staged = stage(drafts, generation)
+    if not staged:
+        return []
+    indexes.update(generation, build=build)
+    return go_live(staged, generation)
+
+
+def stage(drafts: Sequence[Draft], generation: Generation) -> dict[Draft, int]:
+    """Write the chunks, unseen by search. Returns each draft's publication."""
+    with db.writing():
+        drafts, _ = _still_wanted(drafts, generation)
+        if not drafts:
+            return {}
+        _record_width(drafts, generation)
+        log.withdraw(_publications_of(drafts).filter(generation=generation, live=False))
+        latest = log.head(generation.pk)
+        assert latest is not None
+        publications = Publication.objects.bulk_create(
+            Publication(
+                generation_id=generation.pk,
+                attachment_id=draft.attachment.pk,
+                version=latest.version + 1,
+                chunk_count=len(draft.pieces),
+            )
+            for draft in drafts
+        )
+        staged = {draft: row.pk for draft, row in zip(drafts, publications, strict=True)}
+        ExtractedText.objects.bulk_create(
+            ExtractedText(pk=pk, text=draft.document.text, page_starts=draft.document.page_starts)
+            for draft, pk in staged.items()
+        )
+        _insert_chunks(staged)
+        log.append(generation.pk, log.Kind.ADDED, list(staged.values()))
+    return staged
+
+
+def go_live(staged: dict[Draft, int], generation: Generation) -> list[Draft]:
+    with db.writing():
+        drafts, serving = _still_wanted(list(staged), generation)
+        ours = Publication.objects.filter(pk__in=staged.values()).exclude(attachment=None)
+        standing = set(ours.values_list("pk", flat=True))
+        drafts = [draft for draft in drafts if staged[draft] in standing]
+        ids = [staged[draft] for draft in drafts]
+        if len(ids) < len(standing) and generation.store_id:
+            log.withdraw(ours.exclude(pk__in=ids))
+        if not drafts:
+            return []
+        # A new result in the serving generation also outdates what a rebuild has made of the file.
+        replaced = _publications_of(drafts).exclude(pk__in=ids)
+        log.withdraw(replaced if serving else replaced.filter(generation=generation))
+        Publication.objects.filter(pk__in=ids).update(live=True)
+        log.append(generation.pk, log.Kind.LIVE, ids)
+        if serving:
+            jobs.complete([_result(draft) for draft in drafts])
+    return drafts
+
+
+def _result(draft: Draft) -> tuple[int, int, int, list[str], dict[str, Any]]:
+    size = len(draft.document.text.encode())
+    return draft.attachment.pk, size, len(draft.pieces), draft.document.warnings, draft.chunking
+
+
+def _publications_of(drafts: Sequence[Draft]) -> Any:
+    return Publication.objects.filter(attachment_id__in=[draft.attachment.pk for draft in drafts])
+
+
+def _still_wanted(drafts: Sequence[Draft], generation: Generation) -> tuple[list[Draft], bool]:
+    """Lock the store. Returns the drafts whose rows are unchanged, and if the generation serves."""
+    if not drafts:
+        return [], False
+    store_id = drafts[0].attachment.store_id
+    store = log.lock_stores([store_id]).get(store_id)
+    generation.store_id, generation.dimensions = (
+        Generation.objects.filter(pk=generation.pk).values_list("store_id", "dimensions").first()
+    ) or (None, None)
+    if store is None or generation.store_id is None:
+        return [], False
+    rows = VectorStoreFile.objects.filter(pk__in=[draft.attachment.pk for draft in drafts])
+    fields = ("status", "lease", "chunking")
+    now = {pk: state for pk, *state in rows.select_for_update().values_list("pk", *fields)}
+    wanted = [
+        draft
+        for draft in drafts
+        if now.get(draft.attachment.pk) == [getattr(draft.attachment, name) for name in fields]
+    ]
+    return wanted, store.generation_id == generation.pk
+
+
+def _record_width(drafts: Sequence[Draft], generation: Generation) -> None:
+    if widths := {draft.vectors.shape[1] for draft in drafts if draft.vectors is not None}:
+        check_widths(widths, generation)
+        if generation.dimensions is None:
+            generation.dimensions = widths.pop()
+            generation.save(update_fields=["dimensions"])
+
+
+def _insert_chunks(staged: dict[Draft, int]) -> None:
+    table = f"vector_stores_chunk ({', '.join(_CHUNK_COLUMNS)})"
+    if not db.on_postgresql():
+        values = db.placeholders(list(_CHUNK_COLUMNS))
+        rows = _chunk_rows(staged, lambda vector: vector.astype("<f4", copy=False).tobytes())
+        db.execute_many(f"INSERT INTO {table} VALUES ({values})", rows)
+        return
+    from pgvector import Vector
+
+    with (
+        connection.cursor() as cursor,
+        connection.wrap_database_errors,
+        cursor.copy(f"COPY {table} FROM STDIN (FORMAT BINARY)") as copy,
+    ):
+        copy.set_types(list(_CHUNK_COLUMNS.values()))
+        for row in _chunk_rows(staged, lambda vector: Vector(vector).to_binary()):
+            copy.write_row(row)
+
+
+def _chunk_rows(staged: dict[Draft, int], encode: Any) -> Iterator[tuple[Any, ...]]:
+    for draft, publication_id in staged.items():
+        for ordinal, piece in enumerate(draft.pieces):
+            yield (
+                (publication_id << ORDINAL_BITS) + ordinal,
+                piece.start,
+                piece.end,
+                piece.page_start,
+                piece.page_end,
+                piece.heading,
+                piece.context,
+                draft.summary(ordinal),
+                draft.document.text[piece.start : piece.end],
+                None if draft.vectors is None else encode(draft.vectors[ordinal]),
+            )

@@ -1,0 +1,126 @@
+"""The ingestion worker: claims batches, runs a few at once, and keeps their leases alive."""
+
+import logging
+import signal
+import threading
+import time
+from collections.abc import Callable
+from contextlib import closing
+
+from django.db import DatabaseError, InterfaceError, close_old_connections, connection
+
+from agentic.core import chores
+from vector_stores.ingestion import doorbell, jobs, pipeline
+from vector_stores.ingestion.rota import Rota
+from vector_stores.models import VectorStoreFile
+from vector_stores.search.follower import Follower
+
+logger = logging.getLogger(__name__)
+
+# While one batch waits for the embedder, others are read or indexed. No project gets every lane.
+LANES = 4
+POLL_SECONDS = 0.25
+HEARTBEAT_SECONDS = 3.0
+GRACE_SECONDS = 5.0  # for batches to finish at a stop; the rest are handed back
+
+
+class Worker:
+    """`serving` says that this machine answers searches, and so needs every index."""
+
+    def __init__(self, *, serving: bool = True) -> None:
+        self.serving = serving
+        self.stopping = threading.Event()
+        self._rota = Rota(lanes_per_project=LANES - 1)
+        self._running: dict[str, VectorStoreFile] = {}  # each lease's first job
+
+    def step(self) -> bool:
+        """Claim and process one batch in this thread. False if there was none."""
+        if batch := self._claim():
+            self._process(batch)
+        return bool(batch)
+
+    def run(self) -> None:
+        """Work until `stop` is called."""
+        heartbeat = self.repeat(self._renew, HEARTBEAT_SECONDS)
+        with closing(doorbell.Listener()) as bell:
+            while not self.stopping.is_set():
+                _attempt(self._fill_lanes)
+                bell.wait(POLL_SECONDS)
+        deadline = time.monotonic() + GRACE_SECONDS
+        while self._running and time.monotonic() < deadline:
+            time.sleep(0.01)
+        if leases := list(self._running):
+            _attempt(lambda: jobs.release(leases))
+        heartbeat.join()
+        connection.close()
+
+    def stop(self) -> None:
+        self.stopping.set()
+        doorbell.ring()
+
+    def repeat(self, task: Callable[[], object], seconds: float) -> threading.Thread:
+        """Run `task` in a thread of its own, again and again until the worker stops."""
+
+        def loop() -> None:
+            while not self.stopping.wait(seconds):
+                _attempt(task)
+            connection.close()
+
+        thread = threading.Thread(target=loop, daemon=True)
+        thread.start()
+        return thread
+
+    def _claim(self) -> list[VectorStoreFile]:
+        running = list(self._running.values())
+        # One suspect at a time, or a poison file would count against the other.
+        take_suspects = not any(job.crashes for job in running)
+        for store_id in self._rota.turns(job.store.project_id for job in running):
+            if batch := jobs.claim(store_id, take_suspects=take_suspects):
+                return batch
+        return []
+
+    def _fill_lanes(self) -> None:
+        while len(self._running) < LANES and (batch := self._claim()):
+            self._running[batch[0].lease] = batch[0]
+            threading.Thread(target=self._lane, args=[batch], daemon=True).start()
+
+    def _lane(self, batch: list[VectorStoreFile]) -> None:
+        try:
+            _attempt(lambda: self._process(batch))
+        finally:
+            connection.close()
+            del self._running[batch[0].lease]
+            doorbell.ring()
+
+    def _process(self, batch: list[VectorStoreFile]) -> None:
+        if pause := pipeline.process(batch, build=self.serving):
+            self._rota.pause(batch[0].store_id, pause)
+
+    def _renew(self) -> None:
+        if leases := list(self._running):
+            jobs.renew(leases)
+
+
+def _attempt(task: Callable[[], object]) -> None:
+    """A worker outlives every failure: leases and retries put things right afterwards."""
+    try:
+        task()
+    except (DatabaseError, InterfaceError) as error:
+        logger.error("The database failed: %s", error)
+    except Exception:
+        logger.exception("A background task failed")
+    finally:
+        close_old_connections()
+
+
+def run(*, ingest: bool = True, serving: bool = True) -> None:
+    """Be this process's job until SIGTERM or SIGINT. Without `ingest`, only follow the log."""
+    worker = Worker(serving=serving)
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: threading.Thread(target=worker.stop).start())
+    worker.repeat(Follower().step, POLL_SECONDS)
+    if ingest:
+        worker.repeat(chores.run_due, 1.0)
+        worker.run()
+    else:
+        worker.stopping.wait()

@@ -1,0 +1,133 @@
+"""The bodies and query strings of the vector store routes."""
+
+import math
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, PlainValidator, StringConstraints, ValidationInfo, field_validator
+
+from agentic.core.paging import PageQuery
+from agentic.core.schemas import Key, Metadata, Schema
+from vector_stores.search.options import MAX_QUERIES, SearchOptions
+
+MAX_LIST_MEMBERS = 100
+MAX_VALUE_CHARS = 512
+AUTO_CHUNKING = {"type": "auto", "size": 800, "overlap": 400}
+
+
+def _attribute_value(value: Any) -> Any:
+    if isinstance(value, int | float) and math.isfinite(value):
+        return value
+    members = value if isinstance(value, list) else [value]
+    if len(members) > MAX_LIST_MEMBERS:
+        raise ValueError(f"a list holds at most {MAX_LIST_MEMBERS} strings")
+    if not all(isinstance(member, str) for member in members):
+        raise ValueError("expected a string, a number, a boolean or a list of strings")
+    if any(len(member) > MAX_VALUE_CHARS for member in members):
+        raise ValueError(f"a string holds at most {MAX_VALUE_CHARS} characters")
+    return value
+
+
+Attributes = Annotated[
+    dict[Key, Annotated[Any, PlainValidator(_attribute_value)]], Field(max_length=16)
+]
+Name = Annotated[str, StringConstraints(max_length=1024)]
+FileId = Annotated[str, StringConstraints(max_length=256)]
+
+
+class ChunkSizes(Schema):
+    max_chunk_size_tokens: int = Field(ge=100, le=4096)
+    chunk_overlap_tokens: int = Field(ge=0)
+
+    @field_validator("chunk_overlap_tokens")
+    @classmethod
+    def _at_most_half(cls, overlap: int, info: ValidationInfo) -> int:
+        if overlap * 2 > info.data.get("max_chunk_size_tokens", math.inf):
+            raise ValueError("must be at most half of max_chunk_size_tokens")
+        return overlap
+
+    def stored(self) -> dict[str, Any]:
+        return {"size": self.max_chunk_size_tokens, "overlap": self.chunk_overlap_tokens}
+
+
+class AutoChunking(Schema):
+    type: Literal["auto"]
+
+    def stored(self) -> dict[str, Any]:
+        return AUTO_CHUNKING
+
+
+class StaticChunking(Schema):
+    type: Literal["static"]
+    static: ChunkSizes
+
+    def stored(self) -> dict[str, Any]:
+        return {"type": "static", **self.static.stored()}
+
+
+ChunkingStrategy = Annotated[AutoChunking | StaticChunking, Field(discriminator="type")]
+
+
+def stored_chunking(strategy: ChunkingStrategy | None) -> dict[str, Any] | None:
+    """The form that an attachment keeps: `type`, `size` and `overlap`."""
+    return strategy.stored() if strategy else None
+
+
+class StoreExpiry(Schema):
+    anchor: Literal["last_active_at"]
+    days: int = Field(ge=1, le=365)
+
+
+class UpdateStore(Schema):
+    name: Name | None = None
+    description: Annotated[str, StringConstraints(max_length=8192)] | None = None
+    metadata: Metadata | None = None
+    expires_after: StoreExpiry | None = None
+
+    def changes(self) -> dict[str, Any]:
+        """The model fields that the request sets; null clears one."""
+        given = self.model_fields_set
+        changes: dict[str, Any] = {
+            name: getattr(self, name) or "" for name in given & {"name", "description"}
+        }
+        if "metadata" in given:
+            changes["metadata"] = self.metadata or {}
+        if "expires_after" in given:
+            changes["expires_after_days"] = self.expires_after and self.expires_after.days
+        return changes
+
+
+class CreateStore(UpdateStore):
+    file_ids: Annotated[list[FileId], Field(max_length=500)] | None = None
+    chunking_strategy: ChunkingStrategy | None = None
+
+
+class AttachFile(Schema):
+    file_id: FileId
+    attributes: Attributes | None = None
+    chunking_strategy: ChunkingStrategy | None = None
+
+
+class UpdateAttributes(Schema):
+    attributes: Attributes | None
+
+
+class CreateBatch(Schema):
+    file_ids: Annotated[list[FileId], Field(min_length=1, max_length=2000)] | None = None
+    files: Annotated[list[AttachFile], Field(min_length=1, max_length=2000)] | None = None
+    attributes: Attributes | None = None
+    chunking_strategy: ChunkingStrategy | None = None
+
+
+class FilePageQuery(PageQuery):
+    filter: Literal["in_progress", "completed", "failed", "cancelled"] | None = None
+
+
+class Search(SearchOptions):
+    query: Annotated[list[str], Field(min_length=1, max_length=MAX_QUERIES)]
+
+    @field_validator("query", mode="before")
+    @classmethod
+    def _as_list(cls, query: Any) -> Any:
+        if not isinstance(query, str | list):
+            raise ValueError("expected a string or a list of strings")
+        return [query] if isinstance(query, str) else query

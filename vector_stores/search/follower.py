@@ -1,0 +1,30 @@
+"""Catches this machine's indexes up in the background, so that searches seldom have to."""
+
+import logging
+
+from vector_stores.models import Change, Generation
+from vector_stores.search import indexes
+
+logger = logging.getLogger(__name__)
+
+
+class Follower:
+    def __init__(self) -> None:
+        self._last_change: int | None = None
+
+    def step(self) -> None:
+        """An entry that commits out of order may be missed; the next search replays it."""
+        changes = Change.objects.order_by("pk")
+        if self._last_change is None:
+            self._last_change = changes.values_list("pk", flat=True).last() or 0
+        rows = list(changes.filter(pk__gt=self._last_change).values_list("pk", "generation")[:5000])
+        if not rows:
+            return
+        self._last_change = rows[-1][0]
+        for generation in Generation.objects.filter(pk__in={r[1] for r in rows}).exclude(
+            store=None
+        ):
+            try:
+                indexes.update(generation, build=False)
+            except Exception:
+                logger.exception("The indexes of %s were not updated", generation.store_id)

@@ -14,6 +14,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    IPvAnyNetwork,
     NonNegativeFloat,
     PositiveFloat,
     PositiveInt,
@@ -97,6 +98,8 @@ class Server(Section):
     max_request_body_size_bytes: PositiveInt = 10 * MIB
     allowed_hosts: Names = ["localhost", "127.0.0.1", "[::1]"]
     secret_key: SecretStr | None = None
+    public_url: Endpoint | None = None
+    trusted_proxies: Annotated[list[IPvAnyNetwork], NoDecode, BeforeValidator(_names)] = []
 
 
 class Database(Section):

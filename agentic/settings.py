@@ -1,6 +1,7 @@
 """Django's settings, derived from the operator's (see agentic.config)."""
 
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from agentic import home
 from agentic.config import config
@@ -60,6 +61,12 @@ TEMPLATES = [
         },
     },
 ]
+
+if _server.public_url:
+    _public = urlsplit(_server.public_url)
+    ALLOWED_HOSTS = [*ALLOWED_HOSTS, _public.netloc.removesuffix(f":{_public.port}")]
+    CSRF_TRUSTED_ORIGINS = [f"{_public.scheme}://{_public.netloc}"]
+    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _public.scheme == "https"
 
 STATIC_URL = "/static/"
 WHITENOISE_USE_FINDERS = True

@@ -2,7 +2,8 @@ from django.contrib import admin
 from django.urls import include, path, re_path
 from django.views.generic import RedirectView
 
-from agentic.core.views import health, unknown_route
+from agentic.core.views import health, route, unknown_route
+from agentic.metrics import MetricsViewSet
 
 urlpatterns = [
     path("v1/", include("vector_stores.urls")),
@@ -10,6 +11,7 @@ urlpatterns = [
     path("v1/", include("responses_api.urls")),
     re_path(r"^v1(?:/|$)", unknown_route),
     path("health", health),
+    route("metrics", MetricsViewSet, get="list"),
     path("admin/", admin.site.urls),
     path("", RedirectView.as_view(pattern_name="admin:index")),
 ]

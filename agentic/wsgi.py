@@ -15,7 +15,7 @@ from django.http import HttpResponse
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "agentic.settings")
 django.setup(set_prefix=False)
 
-from agentic.core import request_ids  # noqa: E402
+from agentic.core import request_counts, request_ids  # noqa: E402
 from agentic.core.errors import ApiError  # noqa: E402
 from agentic.core.views import error_reply  # noqa: E402
 
@@ -29,7 +29,9 @@ class ApiHandler(WSGIHandler):
         self._view_middleware: list[Any] = []
         self._template_response_middleware: list[Any] = []
         self._exception_middleware: list[Any] = []
-        self._middleware_chain = convert_exception_to_response(self._get_response)  # type: ignore[attr-defined]
+        self._middleware_chain = request_counts.counting(
+            convert_exception_to_response(self._get_response)  # type: ignore[attr-defined]
+        )
 
 
 _api = ApiHandler()
@@ -47,6 +49,7 @@ def application(environ: dict[str, Any], start_response: Any) -> Iterable[bytes]
         busy = error_reply(
             ApiError("The server is busy. Try again.", status=503, code="overloaded")
         )
+        request_counts.record("overloaded", busy.status_code, 0.0)
         start("503 Service Unavailable", list(busy.items()))
         return [busy.content]
     try:

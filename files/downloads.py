@@ -17,7 +17,7 @@ def download(file: File) -> HttpResponseBase:
     try:
         stream = storage.open_verified(file)
     except storage.MissingBytes:
-        if File.objects.filter(pk=file.pk).exists():
+        if file.still_exists():
             raise
         raise not_found("file", file.pk) from None
     name = re.sub(r"[\x00-\x1f\x7f/\\]", "_", file.filename)

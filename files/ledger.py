@@ -17,7 +17,9 @@ from files import storage
 from files.models import File, LedgerEntry, Stored, UploadPart
 from files.storage import Spool, StorageError
 
-RESERVATION = timedelta(hours=1)
+# How long a writer may take. The bytes are all here by then, so only the storage's speed counts.
+RESERVED_SECONDS = 300
+SLOWEST_BYTES_PER_SECOND = 100_000
 BATCH = 500
 OWNERS: tuple[type[File | UploadPart], ...] = (File, UploadPart)
 
@@ -26,7 +28,7 @@ OWNERS: tuple[type[File | UploadPart], ...] = (File, UploadPart)
 def storing(row: Stored, spool: Spool) -> Iterator[None]:
     """Writes the bytes, then runs the block in the transaction that inserts their row."""
     row.size, row.sha256 = spool.size, spool.digest.hexdigest()
-    _reserve(row.pk)
+    _reserve(row.pk, row.size)
     try:
         db.release_connection()
         storage.save(row.pk, spool.stream, spool.size, storage.current())
@@ -59,11 +61,13 @@ def sweep() -> int:
     return count
 
 
-def _reserve(name: str) -> None:
+def _reserve(name: str, size: int) -> None:
+    db.release_connection()
     with storage.outages():
         if storage.current().exists(name):
             raise FileExistsError
-    until = connection.ops.adapt_datetimefield_value(timezone.now() + RESERVATION)
+    allowed = timedelta(seconds=RESERVED_SECONDS + size / SLOWEST_BYTES_PER_SECOND)
+    until = connection.ops.adapt_datetimefield_value(timezone.now() + allowed)
     with db.writing(), connection.cursor() as cursor:
         cursor.execute(
             "INSERT INTO files_ledgerentry (name, reserved_until) VALUES (%s, %s)", [name, until]

@@ -32,6 +32,10 @@ class Stored(models.Model):
     class Meta:
         abstract = True
 
+    def still_exists(self) -> bool:
+        """Bytes that are missing are no fault if their row has just been deleted."""
+        return type(self)._default_manager.filter(pk=self.pk).exists()
+
 
 class FileQuerySet(models.QuerySet["File"]):
     def unexpired(self) -> "FileQuerySet":

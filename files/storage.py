@@ -121,8 +121,8 @@ def open_verified(row: Stored, storage: Storage | None = None) -> IO[bytes]:
             digest = sha256_of(blocks(stream))
         except FileNotFoundError:
             raise MissingBytes(row.pk) from None
-        except Exception:
-            if storage.exists(row.pk):  # Azure's has its own error for a missing name
+        except Exception as error:
+            if getattr(error, "error_code", None) != "BlobNotFound":  # Azure's way to say so
                 raise
             raise MissingBytes(row.pk) from None
         if digest != row.sha256:

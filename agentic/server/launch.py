@@ -12,7 +12,7 @@ from django.db import connection, connections
 from django.urls import get_resolver
 from django.utils.module_loading import import_string
 
-from agentic.core import db
+from agentic.core import db, request_counts
 from agentic.server import web
 from agentic.server.supervisor import Child, supervise
 
@@ -39,6 +39,7 @@ def launch(listeners: Sequence[socket.socket], *, ingest: bool) -> None:
         for number in range(len(listeners))
     ]
     children.append(Child("ingestion worker", run_ingestion, stops_last=True))
+    request_counts.share(workers=len(listeners))
     _allow_open_files()
     _prepare_to_fork()
     supervise(children, on_stop=close_listeners)

@@ -15,9 +15,12 @@ from typing import Any
 
 from granian import _granian
 from granian.http import HTTP1Settings
+from granian.utils.proxies import wrap_wsgi_with_proxy_headers
 from granian.wsgi.impl import ThreadingWSGIApp
 
 from agentic import wsgi
+from agentic.config import config
+from agentic.core import request_counts
 
 BACKLOG = 2048
 BIND_SECONDS = 1.0
@@ -63,6 +66,10 @@ def run(number: int, listeners: Sequence[socket.socket]) -> None:
     descriptor = listeners[number].dup().detach()
     for listener in listeners:
         listener.close()
+    request_counts.write_as(number)
+    application = wsgi.application
+    if proxies := config().server.trusted_proxies:
+        application = wrap_wsgi_with_proxy_headers(application, list(map(str, proxies)))
     stop, stopped = native.WorkerSignal(), threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: stop.set())
     stop.add_cb(stopped.set)
@@ -82,5 +89,5 @@ def run(number: int, listeners: Sequence[socket.socket]) -> None:
         *NO_TLS,
         (None, None),  # metrics
     )
-    worker.serve_mtr(ThreadingWSGIApp(wsgi.application).build(False), None, stop)
+    worker.serve_mtr(ThreadingWSGIApp(application).build(False), None, stop)
     stopped.wait()

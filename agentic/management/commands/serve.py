@@ -1,6 +1,7 @@
 import os
 from typing import Any
 
+from django.conf import settings
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 from django.db import DatabaseError, InterfaceError
 
@@ -53,4 +54,6 @@ class Command(BaseCommand):
         url = f"http://{f'[{host}]' if ':' in host else host}:{listeners[0].getsockname()[1]}"
         self.stdout.write(f"API: {url}/v1{' (no key needed on this machine)' if local else ''}")
         self.stdout.write(f"Admin: {url}/admin/")
+        if not is_loopback(host) and all(map(is_loopback, settings.ALLOWED_HOSTS)):
+            self.stdout.write("To open the admin from elsewhere, set server.allowed_hosts.")
         launch.launch(listeners, ingest=not no_ingest)

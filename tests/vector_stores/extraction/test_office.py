@@ -1,0 +1,162 @@
+"""Office documents, books and mail."""
+
+import datetime
+import gzip
+from email.message import EmailMessage
+from pathlib import Path
+
+import docx
+import pptx
+import pytest
+from docx.oxml import parse_xml
+from docx.oxml.ns import nsdecls
+from pptx.chart.data import CategoryChartData
+from pptx.enum.chart import XL_CHART_TYPE
+
+from tests.vector_stores.extraction import samples
+from tests.vector_stores.extraction.test_pdf import pages
+from vector_stores.extraction import limits
+
+FILES = Path(__file__).parent / "files"
+
+
+def titles(document):
+    return [heading.title for heading in document.headings if heading.title]
+
+
+@pytest.mark.parametrize("name", ["a.docx", "upload", "a.doc"])
+def test_word_headings_lists_tables_and_headers(read, name):
+    word = docx.Document()
+    word.sections[0].header.paragraphs[0].text = "Internal"
+    word.add_heading("Refunds", 1)
+    word.add_paragraph("Ask", style="List Number")
+    word.add_paragraph("Wait", style="List Number")
+    table = word.add_table(3, 2)
+    for cell, text in zip(table._cells, ["kind", "days", "card", "9", "", "3"], strict=True):
+        cell.text = text
+    table.cell(1, 0).merge(table.cell(2, 0))
+
+    document = read(samples.saved(word.save), name)
+
+    assert document.text == "Refunds\n\n1. Ask\n\n2. Wait\n\nkind\tdays\ncard\t9\ncard\t3\n\nInternal"
+    assert titles(document) == ["Refunds"]
+    assert document.tables[0].header == "kind\tdays"
+
+
+def test_word_reads_as_if_tracked_changes_were_accepted(read):
+    word = docx.Document()
+    control = (
+        f"<w:sdt {nsdecls('w')}><w:sdtContent><w:p><w:del><w:r><w:delText>ten</w:delText></w:r>"
+        "</w:del><w:ins><w:r><w:t>nine</w:t></w:r></w:ins></w:p></w:sdtContent></w:sdt>"
+    )
+    word.element.body.insert(0, parse_xml(control))
+    assert read(samples.saved(word.save), "a.docx").text == "nine"
+
+
+def test_slides_are_pages_in_the_order_shown(read):
+    deck = pptx.Presentation()
+    last, first = (deck.slides.add_slide(deck.slide_layouts[5]) for _ in range(2))
+    order = deck.slides._sldIdLst
+    order.append(order[0])
+    first.shapes.title.text = "Plan"
+    first.shapes.add_group_shape().shapes.add_textbox(0, 0, 9, 9).text = "Grouped"
+    first.notes_slide.notes_text_frame.text = "Say hello"
+    data = CategoryChartData()
+    data.categories = ["North", "South"]
+    data.add_series("Sales", [3, 4])
+    last.shapes.add_chart(XL_CHART_TYPE.PIE, 0, 0, 9, 9, data)
+
+    document = read(samples.saved(deck.save), "upload")
+
+    assert pages(document) == ["Plan\n\nGrouped\n\nSay hello", "Sales\nNorth\t3\nSouth\t4"]
+    assert titles(document) == ["Plan"]
+
+
+@pytest.mark.parametrize("name", ["a.xlsx", "a.xls", "upload"])
+def test_sheets_are_tables_under_their_names(read, name):
+    rows = [["Orders in May"], [], ["id", "day", "sum"], [12, datetime.date(2024, 5, 1), 0.1 + 0.2]]
+    document = read(samples.xlsx(Empty=[], May=rows), name)
+    assert document.text == "May\n\nOrders in May\n\nid\tday\tsum\n12\t2024-05-01\t0.3"
+    assert (titles(document), document.tables[0].header) == (["May"], "id\tday\tsum")
+
+
+def test_opendocument_text_and_slides(read):
+    body = '<text:h text:outline-level="2">Fees</text:h><text:p>No<text:s/>fee</text:p>'
+    document = read(samples.opendocument("text", body), "a.odt")
+    assert (document.text, document.headings[0].level) == ("Fees\n\nNo fee", 2)
+    slides = "".join(f"<draw:page><text:p>{text}</text:p></draw:page>" for text in ("One", "Two"))
+    assert pages(read(samples.opendocument("presentation", slides), "a.odp")) == ["One", "Two"]
+
+
+@pytest.mark.parametrize("name", ["fees.doc", "fees.odt", "fees.rtf", "fees.xls", "fees.ods"])
+def test_files_saved_by_libreoffice(read, name):
+    document = read((FILES / name).read_bytes(), "upload")
+    [table] = document.tables
+    assert document.text[table.start : table.end] == "kind\tfee\nCafé card\t9\n現金\t3"
+
+
+def test_legacy_slides_are_pages(read):
+    document = read(gzip.decompress((FILES / "plan.ppt.gz").read_bytes()), "plan.ppt")
+    assert pages(document) == ["Plan\n\nSay hello", "", "Budget"]
+
+
+def test_epub_chapters_follow_the_spine(read, refusal):
+    book = {
+        "mimetype": "application/epub+zip",
+        "META-INF/container.xml": '<c><rootfile full-path="b/book.opf"/></c>',
+        "b/book.opf": '<p><item id="1" href="a%20z.xhtml"/><item id="2" href="z.xhtml"/>'
+        '<itemref idref="2"/><itemref idref="1"/></p>',
+        "b/a z.xhtml": "<h1>End</h1>",
+        "b/z.xhtml": '<html><head><title/><script src="x"/></head><body><h1>Start</h1></body></html>',
+    }
+    assert titles(read(samples.zipped(book), "a.epub")) == ["Start", "End"]
+    book["META-INF/encryption.xml"] = '<e><CipherReference URI="b/z.xhtml"/></e>'
+    assert "DRM" in refusal(samples.zipped(book), "a.epub")
+
+
+def message(subject, body):
+    mail = EmailMessage()
+    mail["From"], mail["Subject"] = "sales@example.com", subject
+    mail.set_content(body)
+    return mail
+
+
+@pytest.mark.parametrize("name", ["a.eml", "upload"])
+def test_mail_is_read_with_its_attachments(read, name):
+    mail = message("Größe", "View this in a browser")
+    mail.add_alternative("<p>See the <b>list</b></p>", subtype="html")
+    mail.add_attachment(samples.pdf("Nine days"), "application", "pdf", filename="terms.pdf")
+    mail.add_attachment("part,price\nnut,4", filename="parts.csv")
+    mail.add_attachment(b"%PDF-1.4 cut off", "application", "pdf", filename="cut.pdf")
+    mail.add_attachment(message("Earlier", "Forwarded words"))
+
+    document = read(mail.as_bytes(), name)
+
+    for phrase in ("Größe", "sales@example.com", "See the list", "Nine days", "Forwarded words"):
+        assert phrase in document.text
+    [table], [warning] = document.tables, document.warnings
+    assert document.text[table.start : table.end] == "part\tprice\nnut\t4"
+    assert warning.startswith("Attachment cut.pdf was not read. The PDF is damaged")
+    assert document.page_starts == []
+
+
+def test_messages_within_messages_end_with_a_warning(read):
+    mail = message("Innermost", "core")
+    for _ in range(limits.MAX_ATTACHMENT_DEPTH + 1):
+        inner, mail = mail, message("Fwd", "wrapper")
+        mail.add_attachment(inner)
+    document = read(mail.as_bytes(), "a.eml")
+    assert "core" not in document.text
+    assert "messages within messages" in document.warnings[0]
+
+
+def test_archives_and_damaged_or_locked_documents_are_told_apart(refusal):
+    assert "unsupported_file: The file is a ZIP" in refusal(samples.zipped({"a.txt": "x"}), "a.zip")
+    assert "invalid_file: The file is damaged" in refusal(samples.xlsx(A=[["x"]])[:900], "a.xlsx")
+    manifest = {"META-INF/manifest.xml": "<m><encryption-data/></m>"}
+    assert "password" in refusal(samples.opendocument("text", "", **manifest), "a.odt")
+
+
+def test_unpacked_size_is_limited(refusal, monkeypatch, in_process):
+    monkeypatch.setattr(limits, "MAX_UNPACKED_BYTES", limits.MIB)
+    assert "1 MiB unpacked" in refusal(samples.opendocument("text", " " * limits.MIB), "a.odt")

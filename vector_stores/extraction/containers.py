@@ -5,12 +5,11 @@ import zipfile
 from urllib.parse import unquote
 
 from lxml import etree
+from lxml.etree import _Element as Element
 
 from vector_stores.extraction import limits
 from vector_stores.extraction.document import needs_password, over_limit, too_deep, unsupported
 from vector_stores.extraction.source import Source, unknown_format
-
-Element = etree._Element
 
 _BY_MEDIA_TYPE = {
     b"application/epub+zip": "epub",

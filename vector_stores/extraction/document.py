@@ -72,8 +72,8 @@ def over_limit(limit: str, remedy: str = "Split it into smaller files.") -> Extr
     return invalid(f"The file is over the limit of {limit}. {remedy}")
 
 
-def too_deep() -> ExtractionError:
-    return over_limit(f"{limits.MAX_NESTING} levels of nesting", "Flatten its structure.")
+def too_deep(levels: int = limits.MAX_NESTING) -> ExtractionError:
+    return over_limit(f"{levels:,} levels of nesting", "Flatten its structure.")
 
 
 def needs_password() -> ExtractionError:

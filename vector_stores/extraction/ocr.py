@@ -3,13 +3,14 @@
 import functools
 import os
 from importlib.util import find_spec
-from statistics import median
+from statistics import fmean, median
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
 LONG_SIDE_PIXELS = 2000  # the most that the engine looks at
+_UPRIGHT_QUALITY = 0.85
 
 
 class Line(NamedTuple):
@@ -40,18 +41,38 @@ def _engine() -> Any:
 
     # Each thread's stack counts toward the parser's memory cap.
     threads = min(os.cpu_count() or 1, 4)
-    return RapidOCR(params={"EngineConfig.onnxruntime.intra_op_num_threads": threads})
+    return RapidOCR(
+        params={
+            "EngineConfig.onnxruntime.intra_op_num_threads": threads,
+            "Det.limit_type": "max",  # or small pictures are enlarged until words fall apart
+            "Global.use_cls": False,  # it turns sound lines upside down; we turn whole pages
+        }
+    )
 
 
 def recognize(image: "Image") -> str:
-    found = _engine()(image.convert("RGB"))
+    """The text of a page, whichever way up it was scanned."""
+    readings = []
+    for angle in (0, 180, 90, 270):
+        lines, quality = _read(image.convert("RGB").rotate(angle, expand=True))
+        readings.append((quality, lines))
+        if not lines or quality >= _UPRIGHT_QUALITY:
+            break
+    _, best = max(readings)
+    return reading_order(best) if best else ""
+
+
+def _read(image: "Image") -> tuple[list[Line], float]:
+    found = _engine()(image)
     if not found.txts:
-        return ""
+        return [], 0
     lines = [
         Line(box[:, 1].min(), box[:, 1].max(), box[:, 0].min(), box[:, 0].max(), text)
         for box, text in zip(found.boxes, found.txts, strict=True)
     ]
-    return reading_order(lines)
+    # The engine can read a page that lies on its side, but the lines then come in no order.
+    sideways = median(line.bottom - line.top - (line.right - line.left) for line in lines) > 0
+    return lines, fmean(found.scores) * (0.75 if sideways else 1)
 
 
 def reading_order(lines: list[Line]) -> str:

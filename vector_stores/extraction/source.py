@@ -3,7 +3,6 @@
 import io
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import filterfalse
 from pathlib import Path, PurePath
 
 from vector_stores.extraction import limits
@@ -69,7 +68,8 @@ def _telling_lines(data: bytes) -> bytes:
     """ASCII lines drown out the few that show the encoding, and control codes suggest binary."""
     if data.count(0) * 4 > len(data):  # UTF-16 or binary: it has no such lines
         return data
-    return b"".join(filterfalse(bytes.isascii, io.BytesIO(data))).translate(None, b"\0\x1b")
+    lines = (line for line in io.BytesIO(data) if not line.isascii())
+    return b"".join(lines).translate(None, b"\0\x1b")
 
 
 def unknown_format() -> ExtractionError:

@@ -32,7 +32,9 @@ def pdf_writer(*pages, to_unicode=None):
     if to_unicode:
         pairs = " ".join(f"<{ord(code):02x}> <{text}>" for code, text in to_unicode.items())
         table = DecodedStreamObject()
-        table.set_data(f"begincmap {len(to_unicode)} beginbfchar {pairs} endbfchar endcmap".encode())
+        table.set_data(
+            f"begincmap {len(to_unicode)} beginbfchar {pairs} endbfchar endcmap".encode()
+        )
         font.update(dictionary(ToUnicode=writer._add_object(table)))
     resources = writer._add_object(dictionary(Font=dictionary(F1=font)))
     for content in pages:

@@ -38,7 +38,9 @@ def test_word_headings_lists_tables_and_headers(read, name):
 
     document = read(samples.saved(word.save), name)
 
-    assert document.text == "Refunds\n\n1. Ask\n\n2. Wait\n\nkind\tdays\ncard\t9\ncard\t3\n\nInternal"
+    assert (
+        document.text == "Refunds\n\n1. Ask\n\n2. Wait\n\nkind\tdays\ncard\t9\ncard\t3\n\nInternal"
+    )
     assert titles(document) == ["Refunds"]
     assert document.tables[0].header == "kind\tdays"
 
@@ -88,9 +90,12 @@ def test_opendocument_text_and_slides(read):
     assert pages(read(samples.opendocument("presentation", slides), "a.odp")) == ["One", "Two"]
 
 
-@pytest.mark.parametrize("name", ["fees.doc", "fees.odt", "fees.rtf", "fees.xls", "fees.ods"])
-def test_files_saved_by_libreoffice(read, name):
+@pytest.mark.parametrize(
+    "name", ["fees.doc", "fees.odt", "fees.rtf", "fees.xls", "fees.ods", "fees.msg"]
+)
+def test_tables_in_older_and_open_formats(read, name):
     document = read((FILES / name).read_bytes(), "upload")
+    assert titles(document)[0] == "Fees"
     [table] = document.tables
     assert document.text[table.start : table.end] == "kind\tfee\nCafé card\t9\n現金\t3"
 
@@ -107,7 +112,7 @@ def test_epub_chapters_follow_the_spine(read, refusal):
         "b/book.opf": '<p><item id="1" href="a%20z.xhtml"/><item id="2" href="z.xhtml"/>'
         '<itemref idref="2"/><itemref idref="1"/></p>',
         "b/a z.xhtml": "<h1>End</h1>",
-        "b/z.xhtml": '<html><head><title/><script src="x"/></head><body><h1>Start</h1></body></html>',
+        "b/z.xhtml": '<head><title/><script src="x"/></head><body><h1>Start</h1></body>',
     }
     assert titles(read(samples.zipped(book), "a.epub")) == ["Start", "End"]
     book["META-INF/encryption.xml"] = '<e><CipherReference URI="b/z.xhtml"/></e>'

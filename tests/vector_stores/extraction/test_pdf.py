@@ -21,7 +21,9 @@ def test_pages_keep_their_place_around_blank_ones(read, name):
 
 def test_outline_becomes_headings_at_their_lines(read):
     writer = samples.pdf_writer("Terms\nSee refunds below.\n1.1 Refunds\nNine days.")
-    writer.add_outline_item("Refunds", 0, parent=writer.add_outline_item("Terms", 0))
+    writer.add_outline_item(
+        title="Refunds", page_number=0, parent=writer.add_outline_item(title="Terms", page_number=0)
+    )
     document = read(samples.saved(writer.write), "a.pdf")
     found = [(h.level, h.title, document.text[h.start :][:5]) for h in document.headings]
     assert found == [(1, "Terms", "Terms"), (2, "Refunds", "1.1 R")]
@@ -62,7 +64,7 @@ def test_arabic_ligature_keeps_its_letters_in_order(read):
 
 def encrypted(user_password):
     writer = samples.pdf_writer("Restricted printing")
-    writer.add_outline_item("Restricted", 0)
+    writer.add_outline_item(title="Restricted", page_number=0)
     writer.encrypt(user_password, "owner", algorithm="AES-128")
     return samples.saved(writer.write)
 

@@ -83,7 +83,9 @@ def test_busy_process_dies_with_a_killed_parent(tmp_path):
         "print(child._process.pid, flush=True); input()"
     )
     command = [sys.executable, "-c", script, tmp_path / "endless"]
-    with subprocess.Popen(command, cwd=ROOT, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as parent:
+    with subprocess.Popen(
+        command, cwd=ROOT, stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as parent:
         pid = int(parent.stdout.readline())
         assert running(pid)
         parent.kill()

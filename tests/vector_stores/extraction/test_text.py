@@ -120,7 +120,8 @@ def test_html_gives_what_a_browser_shows(read):
     assert [t.header for t in document.tables] == ["kind\tday\tfee"]
 
 
-def test_html_with_thousands_of_unclosed_tags_is_read(read):
+def test_html_with_unclosed_tags_is_read_up_to_a_limit(read, refusal):
+    assert "levels of nesting" in refusal("<div>" * 100_000, "a.html")
     assert read("<div>" * 3000 + "deep", "a.html").text == "deep"
 
 

@@ -5,10 +5,13 @@ from collections.abc import Iterator
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
+from vector_stores.extraction import limits
 from vector_stores.extraction.builder import Builder, one_line
+from vector_stores.extraction.document import too_deep
 from vector_stores.extraction.source import Source
 
 _UNSEEN = ["script", "style", "template", "noscript", "iframe", "svg", "select", "rt", "rp"]
+_UNSEEN += ["annotation"]  # the TeX source of a formula
 _HEADINGS = {f"h{level}": level for level in range(1, 7)}
 _BLOCKS = {
     *_HEADINGS,
@@ -16,6 +19,9 @@ _BLOCKS = {
     *("dl", "dt", "fieldset", "figcaption", "figure", "footer", "form", "header", "hr", "legend"),
     *("li", "main", "nav", "ol", "p", "pre", "section", "summary", "table", "td", "th", "tr", "ul"),
 }
+# XHTML may close these at once, while to an HTML parser they would swallow the rest of the page.
+_SELF_CLOSED = re.compile(r"<(?:title|script|style|textarea|iframe)\b[^<>]*/>", re.IGNORECASE)
+_CONTAINER_TAG = re.compile(r"<(/?)(?:div|section|article|blockquote|ul|ol)\b", re.IGNORECASE)
 _SPACES = re.compile(r"\s+")
 _MAX_COLUMNS = 1000  # HTML's own limit for colspan
 
@@ -25,7 +31,8 @@ def read(source: Source, out: Builder) -> None:
 
 
 def write(markup: str, out: Builder, *, with_title: bool = False) -> None:
-    tree = LexborHTMLParser(markup)
+    _check_nesting(markup)
+    tree = LexborHTMLParser(_SELF_CLOSED.sub("", markup))
     tree.strip_tags(_UNSEEN, recursive=True)
     if with_title and (title := tree.css_first("head > title")):
         out.paragraph(one_line(title.text()))
@@ -40,6 +47,15 @@ def write(markup: str, out: Builder, *, with_title: bool = False) -> None:
         if piece is not None:
             _write_block(piece, out)
     _flush(run, out)
+
+
+def _check_nesting(markup: str) -> None:
+    """The parser's time grows with the square of the depth."""
+    depth = 0
+    for tag in _CONTAINER_TAG.finditer(markup):
+        depth = max(depth - 1, 0) if tag[1] else depth + 1
+        if depth > limits.MAX_HTML_NESTING:
+            raise too_deep(limits.MAX_HTML_NESTING)
 
 
 def _walk(root: LexborNode, *, whole_blocks: bool) -> Iterator[str | LexborNode | None]:
@@ -57,6 +73,8 @@ def _walk(root: LexborNode, *, whole_blocks: bool) -> Iterator[str | LexborNode 
             yield _SPACES.sub(" ", node.text_content or "")
         elif (tag := node.tag) == "br":
             yield "\n"
+        elif tag == "sup" and node.text().isdecimal():
+            yield f"^{node.text()}"  # a power or a footnote, not more of the word or number
         elif tag == "img":
             yield f" {node.attributes.get('alt') or ''} "
         elif whole_blocks and (tag in _HEADINGS or tag == "pre" or _is_data_table(node)):

@@ -1,5 +1,8 @@
 """Word and PowerPoint files from before 2007, by way of office-oxide's HTML."""
 
+import re
+from typing import Literal
+
 import office_oxide
 import olefile
 
@@ -9,11 +12,12 @@ from vector_stores.extraction.extractors import html
 from vector_stores.extraction.source import Source
 
 _SLIDE_BREAK = "<hr />"
+_MADE_UP_TITLE = re.compile(r"<h2>Slide \d+</h2>")
 
 
 def read(source: Source, out: Builder) -> None:
     with olefile.OleFileIO(str(source.path)) as container:
-        kind = "doc" if container.exists("WordDocument") else "ppt"
+        kind: Literal["doc", "ppt"] = "doc" if container.exists("WordDocument") else "ppt"
     try:
         markup = office_oxide.Document.from_bytes(source.path.read_bytes(), kind).to_html()
     except office_oxide.OfficeOxideError as error:
@@ -28,4 +32,4 @@ def read(source: Source, out: Builder) -> None:
     for slide in markup.split(_SLIDE_BREAK):
         out.page()
         out.section(1, "")
-        html.write(slide, out)
+        html.write(_MADE_UP_TITLE.sub("", slide), out)

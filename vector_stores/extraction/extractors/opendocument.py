@@ -6,14 +6,26 @@ from vector_stores.extraction.builder import Builder
 from vector_stores.extraction.containers import Element, Package, attribute, local_name
 from vector_stores.extraction.source import Source
 
-_SKIPPED = {"tracked-changes", "note-citation", "creator", "date", "binary-data", "page-number"}
+_SKIPPED = {
+    "tracked-changes",
+    "note",
+    "annotation",
+    "creator",
+    "date",
+    "binary-data",
+    "page-number",
+}
 _CHARACTERS = {"s": " ", "tab": "\t", "line-break": "\n"}
 _MAX_COLUMNS = 1024
 
 
 def read(source: Source, out: Builder) -> None:
     with Package(source.path) as package:
-        _write_children(package.xml("content.xml").find("{*}body"), out)
+        body = package.xml("content.xml").find("{*}body")
+    _write_children(body, out)
+    # Footnotes and comments are stored in the middle of the sentence that they belong to.
+    for aside in body.iter("{*}note-body", "{*}annotation"):
+        out.paragraph(_text(aside).strip())
 
 
 def _write_children(parent: Element, out: Builder) -> None:

@@ -16,6 +16,7 @@ from vector_stores.extraction.source import Source
 _STAMP_CHARACTERS = 100
 # A page of this many shapes and no text probably has its letters drawn as outlines.
 _OUTLINED_TEXT_SHAPES = 50
+_MAX_SCALE = 300 / 72  # dots per inch, over points per inch
 
 
 def read(source: Source, out: Builder) -> None:
@@ -72,7 +73,7 @@ def _page_text(pdf: pdfium.PdfDocument, index: int, out: Builder) -> tuple[str, 
             return text, True
         if not ocr.available():
             return text, False
-        scale = min(ocr.LONG_SIDE_PIXELS / max(page.get_size()), 8)
+        scale = min(ocr.LONG_SIDE_PIXELS / max(page.get_size()), _MAX_SCALE)
         recognized = ocr.recognize(page.render(scale=scale).to_pil())
         out.on_progress()
         return max(text, recognized, key=len), bool(recognized)

@@ -2,10 +2,10 @@
 
 import datetime
 
-from python_calamine import CalamineWorkbook, PasswordError
+from python_calamine import CalamineError, CalamineWorkbook, PasswordError
 
 from vector_stores.extraction.builder import Builder
-from vector_stores.extraction.document import needs_password
+from vector_stores.extraction.document import needs_password, over_limit
 from vector_stores.extraction.source import Source
 
 
@@ -13,15 +13,23 @@ def read(source: Source, out: Builder) -> None:
     try:
         # From a file object, since with a path calamine would trust the extension.
         with source.path.open("rb") as file:
-            workbook = CalamineWorkbook.from_filelike(file)
+            _write(CalamineWorkbook.from_filelike(file, load_merged_cells=False), out)
     except PasswordError:
         raise needs_password() from None
+    except CalamineError as error:
+        if "Cell limit" not in str(error):
+            raise
+        remedy = "Delete stray cells far from the data, or split the sheet."
+        raise over_limit("100,000,000 cells in a sheet's used range", remedy) from None
+
+
+def _write(workbook: CalamineWorkbook, out: Builder) -> None:
     for name in workbook.sheet_names:
         sheet = workbook.get_sheet_by_name(name)
         if sheet.start is None:
             continue
         out.heading(1, name)
-        out.table(map(_text, row) for row in sheet.iter_rows())
+        out.table(map(_text, row) for row in sheet.iter_rows() if row.count("") < len(row))
 
 
 def _text(value: object) -> str:

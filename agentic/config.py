@@ -157,6 +157,7 @@ class Model(Section):
     default: str | None = None
     context_tokens: PositiveInt | None = None
     tool_calling: bool = True
+    timeout_seconds: PositiveFloat = 300
 
     @model_validator(mode="after")
     def _complete(self) -> "Model":

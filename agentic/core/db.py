@@ -59,6 +59,12 @@ def release_connection() -> None:
         connection.close()
 
 
+def close_connection() -> None:
+    """For a wait that has turned out long: SQLite's connection, which costs more to open, too."""
+    if not connection.in_atomic_block:
+        connection.close()
+
+
 def select(sql: str, params: Sequence[Any] = ()) -> list[tuple[Any, ...]]:
     """For the queries of every request, where building SQL in the ORM costs ten times its run."""
     with connection.cursor() as cursor:

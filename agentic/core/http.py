@@ -10,11 +10,13 @@ import urllib3
 from pydantic import SecretStr
 
 from agentic.core.errors import ApiError
+from agentic.core.hangup import POOL_CLASSES
 
 CONNECT_SECONDS = 5.0
 MAX_REPLY_BYTES = 256 * 1024 * 1024
 
 _pools = urllib3.PoolManager(num_pools=16, maxsize=64, retries=False)
+_pools.pool_classes_by_scheme = POOL_CLASSES
 
 
 class UpstreamError(ApiError):
@@ -116,7 +118,7 @@ class Upstream:
         if response.status in (401, 403):
             detail = "check its API key"  # such replies often echo a part of the key
         else:
-            detail = self.quote(_reason(response.read(16 * 1024)))
+            detail = self.quote(reason_in(response.read(16 * 1024)))
         try:
             retry_after = urllib3.Retry().get_retry_after(response)
         except urllib3.exceptions.InvalidHeader:
@@ -128,7 +130,8 @@ class Upstream:
         )
 
 
-def _reason(content: bytes) -> str:
+def reason_in(content: bytes) -> str:
+    """The message in an error body, in any of the shapes that servers give it."""
     try:
         reason = orjson.loads(content)
     except orjson.JSONDecodeError:

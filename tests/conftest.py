@@ -10,6 +10,8 @@ from werkzeug.wsgi import ClosingIterator
 
 from agentic.config import config
 from agentic.core.keys import create_key, project_named
+from responses_api import catalog
+from tests.support.chat import FakeChat
 from tests.support.contract import check_reply
 from tests.support.embedder import FakeEmbedder
 from tests.support.servers import serving
@@ -89,6 +91,17 @@ def upload(api):
         return api.files.create(file=(filename, content), purpose="assistants")
 
     return upload
+
+
+@pytest.fixture
+def chat(configure):
+    """A scripted model server: see tests.support.chat."""
+    fake = FakeChat()
+    with serving(fake) as url:
+        fake.url = f"{url}/v1"
+        configure("model", base_url=fake.url)
+        yield fake
+    catalog._probes.clear()  # a later server may get the same port
 
 
 @pytest.fixture

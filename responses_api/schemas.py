@@ -135,8 +135,8 @@ class CreateResponse(Sampling):
         default=[], max_length=512
     )
     tool_choice: (
-        Literal["auto", "none", "required"]
-        | Annotated[SearchChoice | FunctionChoice | AllowedTools, Field(discriminator="type")]
+        Annotated[SearchChoice | FunctionChoice | AllowedTools, Field(discriminator="type")]
+        | Literal["auto", "none", "required"]
     ) = "auto"
     parallel_tool_calls: bool = True
     max_tool_calls: int | None = Field(default=None, ge=0)

@@ -107,7 +107,7 @@ class FakeChat:
         with self._lock:
             self.requests.append(body)
             turn = self.script.pop(0) if self.script else self.default
-        turn = turn(body) if callable(turn) else turn
+        turn = turn(body) if callable(turn) and not isinstance(turn, Response) else turn
         if isinstance(turn, Response):
             return turn
         steps = [turn] if isinstance(turn, str) else turn

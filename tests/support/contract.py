@@ -52,5 +52,6 @@ def check_reply(response):
         return
     for template, operations in spec()["paths"].items():
         if re.fullmatch(re.sub(r"\{\w+\}", "[^/]+", template), path):
-            content = operations[response.request.method.lower()]["responses"]["200"]["content"]
-            validate(response.json(), content["application/json"]["schema"])
+            success = operations[response.request.method.lower()]["responses"]["200"]
+            if "content" in success:  # deleting a response has none
+                validate(response.json(), success["content"]["application/json"]["schema"])

@@ -9,6 +9,7 @@ from hypothesis import settings as hypothesis_settings
 from werkzeug.wsgi import ClosingIterator
 
 from agentic.config import config
+from agentic.core import tallies
 from agentic.core.keys import create_key, project_named
 from responses_api import catalog
 from tests.support.chat import FakeChat
@@ -20,6 +21,12 @@ from vector_stores.ingestion.worker import Worker
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def own_tallies(monkeypatch):
+    """What one test counts is never written during another."""
+    monkeypatch.setattr(tallies, "_pending", {})
 
 
 @pytest.fixture

@@ -32,3 +32,48 @@ class ApiKey(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+
+class Tally(models.Model):
+    """How often something happened in one minute. See agentic.core.tallies."""
+
+    name = models.CharField(max_length=16)
+    minute = models.IntegerField()  # since the epoch
+    count = models.BigIntegerField()
+    first_at = models.FloatField()  # seconds since the epoch
+
+    class Meta:
+        verbose_name_plural = "tallies"
+        default_permissions = ()
+        constraints = [models.UniqueConstraint(fields=["name", "minute"], name="tally_by_minute")]
+
+    def __str__(self) -> str:
+        return f"{self.name} in minute {self.minute}"
+
+
+class Presence(models.Model):
+    """A running ingestion worker. See agentic.core.presence."""
+
+    id = models.CharField(primary_key=True, max_length=16)
+    host = models.TextField()
+    seen_at = models.DateTimeField()
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"worker on {self.host}"
+
+
+class LoginCount(models.Model):
+    """Recent logins that did not succeed. See agentic.console.login."""
+
+    source = models.CharField(primary_key=True, max_length=64)
+    count = models.IntegerField(default=0)
+    expires_at = models.DateTimeField(db_index=True)
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return self.source

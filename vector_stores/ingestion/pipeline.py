@@ -4,6 +4,7 @@ import logging
 from collections.abc import Sequence
 from datetime import timedelta
 
+from agentic.core import tallies
 from agentic.core.errors import ApiError
 from files.storage import StorageError
 from vector_stores.embedding import EmbeddingRefused
@@ -25,6 +26,7 @@ def process(batch: Sequence[VectorStoreFile], *, build: bool = True) -> timedelt
     except Exception:
         logger.exception("Ingestion into %s waits", batch[0].store_id)
         return jobs.postpone(batch, "The result cannot be saved; the server's log has the cause.")
+    tallies.add(tallies.INGESTED, len(live))
     if len(live) < len(prepared):
         jobs.release([batch[0].lease])  # the store may have switched to a new generation
     if live and any(job.waiting_since for job in batch):

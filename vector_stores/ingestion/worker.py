@@ -9,7 +9,7 @@ from contextlib import closing
 
 from django.db import DatabaseError, InterfaceError, close_old_connections, connection
 
-from agentic.core import chores
+from agentic.core import chores, presence, tallies
 from vector_stores.ingestion import doorbell, jobs, pipeline
 from vector_stores.ingestion.rota import Rota
 from vector_stores.models import VectorStoreFile
@@ -113,6 +113,16 @@ def _attempt(task: Callable[[], object]) -> None:
         close_old_connections()
 
 
+def _run_announced(worker: Worker) -> None:
+    beacon = presence.Beacon()
+    _attempt(beacon.beat)
+    beating = worker.repeat(beacon.beat, presence.BEAT_SECONDS)
+    worker.run()
+    beating.join()
+    _attempt(beacon.leave)
+    _attempt(tallies.flush)
+
+
 def run(*, ingest: bool = True, serving: bool = True) -> None:
     """Be this process's job until SIGTERM or SIGINT. Without `ingest`, only follow the log."""
     worker = Worker(serving=serving)
@@ -121,6 +131,6 @@ def run(*, ingest: bool = True, serving: bool = True) -> None:
     worker.repeat(Follower().step, POLL_SECONDS)
     if ingest:
         worker.repeat(chores.run_due, 1.0)
-        worker.run()
+        _run_announced(worker)
     else:
         worker.stopping.wait()

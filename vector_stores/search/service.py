@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 
+from agentic.core import tallies
 from agentic.core.access import Caller
 from agentic.core.errors import not_found
 from agentic.core.schemas import invalid, param_path
@@ -34,6 +35,7 @@ def search(
 ) -> Results:
     """The best hits over all stores and queries, for up to 64 store-query pairs."""
     _check_queries(queries)
+    tallies.add(tallies.SEARCHES)
     plan = make_plan(options, at)
     stores = _resolve(caller, store_ids, plan, at)
     # At the cap, every store gets the first query before any gets the second.

@@ -75,4 +75,48 @@ class Migration(migrations.Migration):
                 "verbose_name": "API key",
             },
         ),
+        migrations.CreateModel(
+            name="LoginCount",
+            fields=[
+                ("source", models.CharField(max_length=64, primary_key=True, serialize=False)),
+                ("count", models.IntegerField(default=0)),
+                ("expires_at", models.DateTimeField(db_index=True)),
+            ],
+            options={
+                "default_permissions": (),
+            },
+        ),
+        migrations.CreateModel(
+            name="Presence",
+            fields=[
+                ("id", models.CharField(max_length=16, primary_key=True, serialize=False)),
+                ("host", models.TextField()),
+                ("seen_at", models.DateTimeField()),
+            ],
+            options={
+                "default_permissions": (),
+            },
+        ),
+        migrations.CreateModel(
+            name="Tally",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", models.CharField(max_length=16)),
+                ("minute", models.IntegerField()),
+                ("count", models.BigIntegerField()),
+                ("first_at", models.FloatField()),
+            ],
+            options={
+                "verbose_name_plural": "tallies",
+                "default_permissions": (),
+                "constraints": [
+                    models.UniqueConstraint(fields=("name", "minute"), name="tally_by_minute")
+                ],
+            },
+        ),
     ]

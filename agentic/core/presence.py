@@ -1,0 +1,34 @@
+"""Which ingestion workers are running, on whatever machine."""
+
+import secrets
+import socket
+from datetime import timedelta
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from agentic.core import db
+from agentic.core.models import Presence
+
+BEAT_SECONDS = 10.0
+SILENCE = timedelta(seconds=3 * BEAT_SECONDS)
+
+
+class Beacon:
+    def __init__(self) -> None:
+        self._id = secrets.token_hex(8)
+
+    def beat(self) -> None:
+        now = timezone.now()
+        with db.writing():
+            if not Presence.objects.filter(pk=self._id).update(seen_at=now):
+                Presence.objects.filter(seen_at__lt=now - SILENCE).delete()
+                Presence.objects.create(pk=self._id, host=socket.gethostname(), seen_at=now)
+
+    def leave(self) -> None:
+        with db.writing():
+            Presence.objects.filter(pk=self._id).delete()
+
+
+def workers() -> QuerySet[Presence]:
+    return Presence.objects.filter(seen_at__gte=timezone.now() - SILENCE)

@@ -15,11 +15,12 @@ _MAX_TITLE_ROWS = 10
 
 # Control codes, soft hyphens, byte order marks, surrogates and non-characters.
 _INVISIBLE = re.compile("[\0-\x08\x0e-\x1f\x7f-\x9f\xad\ud800-\udfff\ufeff\ufffe\uffff]")
+_TERMINAL_COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
 _OTHER_LINE_ENDS = "\r\v\f\x85\u2028\u2029"
 
 
 def clean(text: str) -> str:
-    text = text.replace("\r\n", "\n")
+    text = _TERMINAL_COLOUR.sub("", text).replace("\r\n", "\n")
     for line_end in _OTHER_LINE_ENDS:
         text = text.replace(line_end, "\n")
     return unicodedata.normalize("NFC", _INVISIBLE.sub("", text))

@@ -16,6 +16,9 @@ from vector_stores.extraction.document import Document, ExtractionError
 
 def main(descriptor: int, memory_bytes: int) -> None:
     _die_with_parent()
+    # Ctrl-C and service managers signal every process, which must not look like a bad file.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)
     _cap(resource.RLIMIT_DATA, memory_bytes)
     _cap(resource.RLIMIT_CORE, 0)
     # Parsers remark on every flaw that they get past, and quote the document in doing so.

@@ -5,7 +5,6 @@ multiprocessing is no use here: it forks a threaded parent, or imports its main 
 
 import atexit
 import os
-import signal
 import subprocess
 import sys
 import threading
@@ -34,8 +33,6 @@ class _Child:
                 stdout=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],
                 env=_environment(),
-                # Ctrl-C at the server's terminal must not look like a file that crashes a parser.
-                start_new_session=True,
             )
         try:
             self._receive(_START_SECONDS)
@@ -60,7 +57,11 @@ class _Child:
             )
         except (EOFError, OSError):
             self.stop()
-            return self._cause_of_death()
+            return invalid(
+                "The parser crashed on this file: it is damaged, or needs more than "
+                f"{limits.PARSER_MEMORY_BYTES // limits.MIB:,} MiB of memory. "
+                "Save it again, or split it into smaller files."
+            )
         return reply
 
     def stop(self) -> None:
@@ -73,15 +74,6 @@ class _Child:
         if not self._connection.poll(seconds):
             raise TimeoutError
         return self._connection.recv()
-
-    def _cause_of_death(self) -> Exception:
-        if self._process.returncode == -signal.SIGTERM:
-            return RuntimeError("The document parser process was stopped from outside.")
-        return invalid(
-            "The parser crashed on this file: it is damaged, or needs more than "
-            f"{limits.PARSER_MEMORY_BYTES // limits.MIB:,} MiB of memory. "
-            "Save it again, or split it into smaller files."
-        )
 
 
 def _environment() -> dict[str, str]:

@@ -4,23 +4,14 @@ import os
 import signal
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
+from tests.support.process import CHECKOUT, wait_until
 from tests.vector_stores.extraction import samples
 from vector_stores.extraction import limits, pool
-
-ROOT = Path(__file__).parents[3]
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 20
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 def running(pid):
@@ -55,8 +46,17 @@ def test_threads_each_get_their_own_document(tmp_path):
 def test_process_that_died_while_idle_fails_no_file(read, own_pool):
     read(samples.pdf("one"), "a.pdf")
     os.kill(parser_pid(own_pool), signal.SIGKILL)
-    eventually(lambda: not own_pool._idle[0].alive)
+    wait_until(lambda: not own_pool._idle[0].alive)
     assert read(samples.pdf("two"), "a.pdf").text == "two"
+
+
+def test_process_outlasts_the_signals_that_stop_a_server(read, own_pool):
+    read(samples.pdf("one"), "a.pdf")
+    pid = parser_pid(own_pool)
+    os.kill(pid, signal.SIGINT)
+    os.kill(pid, signal.SIGTERM)
+    assert read(samples.pdf("two"), "a.pdf").text == "two"
+    assert parser_pid(own_pool) == pid
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap")
@@ -70,7 +70,7 @@ def test_idle_process_is_stopped(read, own_pool, monkeypatch):
     monkeypatch.setattr(limits, "PARSER_IDLE_SECONDS", 0.4)
     read(samples.pdf("one"), "a.pdf")
     [child] = own_pool._idle
-    eventually(lambda: not child.alive)
+    wait_until(lambda: not child.alive)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
@@ -84,15 +84,17 @@ def test_busy_process_dies_with_a_killed_parent(tmp_path):
     )
     command = [sys.executable, "-c", script, tmp_path / "endless"]
     with subprocess.Popen(
-        command, cwd=ROOT, stdin=subprocess.PIPE, stdout=subprocess.PIPE
+        command, cwd=CHECKOUT, stdin=subprocess.PIPE, stdout=subprocess.PIPE
     ) as parent:
         pid = int(parent.stdout.readline())
         assert running(pid)
         parent.kill()
-    eventually(lambda: not running(pid))
+    wait_until(lambda: not running(pid))
 
 
 def test_importing_the_package_loads_no_parser_and_no_django():
     script = "import sys, vector_stores.extraction.child; print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True).split()
+    loaded = subprocess.check_output(
+        [sys.executable, "-c", script], cwd=CHECKOUT, text=True
+    ).split()
     assert not {"django", "numpy", "pypdf", "pypdfium2", "lxml", "chardet"} & set(loaded)

@@ -31,6 +31,7 @@ def test_text_reads_the_same_in_any_encoding(read, text, encoding, lead):
 def test_line_ends_are_unified_and_control_codes_dropped(read):
     assert read("one\r\ntwo\rthr\0ee\x07 é\n", "a.txt").text == "one\ntwo\nthree é\n"
     assert read("before\0after", "a.txt").text == "beforeafter"
+    assert read("\x1b[1;32mpassé\x1b[0m", "a.log").text == "passé"
 
 
 @pytest.mark.parametrize("name", ["a.txt", "a.md", "a.csv", "a.json", "a.html", "a.pdf", "a"])
@@ -100,7 +101,7 @@ def test_json_loses_no_digit_or_repeated_key_and_no_surrogate_survives(read):
 
 
 def test_malformed_json_and_xml_are_read_as_text(read):
-    assert read('{"a": 1, // why', "a.json").text == '{"a": 1, // why'
+    assert read('{"caf\\u00e9": 1, // why', "a.json").text == '{"café": 1, // why'
     assert read("<a>R&D</a>", "a.xml").text == "<a>R&D</a>"
 
 

@@ -10,6 +10,7 @@ from vector_stores.extraction.document import too_deep
 from vector_stores.extraction.source import Source
 
 _VISIBLE = re.compile(r"\S")
+_ESCAPES = re.compile(r"(?<!\\)(?:\\u[0-9a-fA-F]{4})+")
 
 
 class _Members(list[tuple[str, object]]):
@@ -27,7 +28,7 @@ def read(source: Source, out: Builder) -> None:
     try:
         values = list(_values(text))
     except json.JSONDecodeError:  # comments, or a cut-off export: the words are still of use
-        out.block(text)
+        out.block(clean(_ESCAPES.sub(lambda escapes: json.loads(f'"{escapes[0]}"'), text)))
         return
     for value in values:
         for record in value if type(value) is list else [value]:

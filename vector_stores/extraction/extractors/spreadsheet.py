@@ -13,7 +13,7 @@ def read(source: Source, out: Builder) -> None:
     try:
         # From a file object, since with a path calamine would trust the extension.
         with source.path.open("rb") as file:
-            _write(CalamineWorkbook.from_filelike(file, load_merged_cells=False), out)
+            _write(CalamineWorkbook.from_filelike(file), out)
     except PasswordError:
         raise needs_password() from None
     except CalamineError as error:
@@ -25,7 +25,7 @@ def read(source: Source, out: Builder) -> None:
 
 def _write(workbook: CalamineWorkbook, out: Builder) -> None:
     for name in workbook.sheet_names:
-        sheet = workbook.get_sheet_by_name(name)
+        sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
         if sheet.start is None:
             continue
         out.heading(1, name)

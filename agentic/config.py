@@ -131,6 +131,8 @@ class FileSearch(Section):
     rerank_model: str | None = None
     rerank_api_key: SecretStr | None = None
     rerank_api_key_env: str | None = None
+    rerank_candidates: Annotated[int, Field(ge=1, le=100)] = 20
+    rerank_max_tokens: PositiveInt = 512
     vector_backend: str | None = None
     sqlite_vec_extension_path: AbsolutePath | None = None
     milvus_uri: SecretStr | None = None

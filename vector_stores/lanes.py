@@ -13,7 +13,9 @@ class Lanes:
         self.count = count
         self._threads = ThreadPoolExecutor(count, name, setup)
 
-    def map(self, work: Callable[[Job], Result], jobs: Iterable[Job]) -> list[Result]:
+    def map(
+        self, work: Callable[[Job], Result], jobs: Iterable[Job], *, at_once: int | None = None
+    ) -> list[Result]:
         """The results in order. The first failure is raised, and no job starts after it.
 
         A caller queues no more jobs than there are lanes, so a short list is not held up by a
@@ -25,7 +27,7 @@ class Lanes:
             for job in jobs:
                 futures.append(self._threads.submit(work, job))
                 pending.add(futures[-1])
-                if len(pending) >= self.count:
+                if len(pending) >= min(at_once or self.count, self.count):
                     done, pending = wait(pending, return_when=FIRST_COMPLETED)
                     for future in done:
                         future.result()

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, PlainValidator, StringConstraints, ValidationInfo, field_validator
 
+from agentic.config import config
 from agentic.core.paging import PageQuery
 from agentic.core.schemas import Key, Metadata, Schema
 from vector_stores.search.options import MAX_QUERIES, SearchOptions
@@ -64,7 +65,55 @@ class StaticChunking(Schema):
         return {"type": "static", **self.static.stored()}
 
 
-ChunkingStrategy = Annotated[AutoChunking | StaticChunking, Field(discriminator="type")]
+class ContextSettings(Schema):
+    """OGX's fields and defaults."""
+
+    max_chunk_size_tokens: int = Field(default=700, ge=100, le=4096)
+    chunk_overlap_tokens: int | None = Field(default=None, ge=0)
+    model_id: Name | None = Field(default=None, min_length=1, validate_default=True)
+    context_prompt: Annotated[str, StringConstraints(max_length=8192)] | None = None
+    timeout_seconds: int | None = Field(default=None, ge=1, le=3600)
+    max_concurrency: int | None = Field(default=None, ge=1)
+
+    @field_validator("chunk_overlap_tokens")
+    @classmethod
+    def _leaves_a_step(cls, overlap: int | None, info: ValidationInfo) -> int | None:
+        if overlap and overlap > 0.75 * info.data.get("max_chunk_size_tokens", math.inf):
+            raise ValueError("must be at most three quarters of max_chunk_size_tokens")
+        return overlap
+
+    @field_validator("model_id")
+    @classmethod
+    def _has_a_model(cls, model: str | None) -> str | None:
+        if not config().model.base_url:
+            raise ValueError("contextual chunks need a chat model: set model.base_url")
+        if not (model or config().model.default):
+            raise ValueError("name a model here, or in the setting model.default")
+        return model
+
+    @field_validator("context_prompt")
+    @classmethod
+    def _has_slots(cls, prompt: str | None) -> str | None:
+        slots = ("{{WHOLE_DOCUMENT}}", "{{CHUNK_CONTENT}}")
+        if prompt is not None and any(prompt.count(slot) != 1 for slot in slots):
+            raise ValueError(f"must hold {' and '.join(slots)}, once each")
+        return prompt
+
+
+class ContextualChunking(Schema):
+    type: Literal["contextual"]
+    contextual: ContextSettings = Field(default={}, validate_default=True)
+
+    def stored(self) -> dict[str, Any]:
+        given = self.contextual.model_dump(exclude_none=True)
+        size = given.pop("max_chunk_size_tokens")
+        overlap = given.pop("chunk_overlap_tokens", min(400, size * 4 // 7))
+        return {"type": "contextual", "size": size, "overlap": overlap, **given}
+
+
+ChunkingStrategy = Annotated[
+    AutoChunking | StaticChunking | ContextualChunking, Field(discriminator="type")
+]
 
 
 def stored_chunking(strategy: ChunkingStrategy | None) -> dict[str, Any] | None:

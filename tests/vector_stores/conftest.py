@@ -1,5 +1,9 @@
 import pytest
 
+from tests.support.reranker import FakeReranker
+from tests.support.servers import serving
+from vector_stores.search import reranking
+
 
 @pytest.fixture
 def find(api):
@@ -28,3 +32,12 @@ def refresh(api):
     return lambda file: api.vector_stores.files.retrieve(
         file.id, vector_store_id=file.vector_store_id
     )
+
+
+@pytest.fixture
+def reranker(configure):
+    fake = FakeReranker()
+    with serving(fake) as url:
+        configure("file_search", rerank_base_url=f"{url}/v1", rerank_model="judge")
+        yield fake
+    reranking._sends_logits.clear()  # a later server may get the same port

@@ -50,7 +50,7 @@ def _cut(text: str, count: int) -> list[str]:
     return [part for part in parts if part] or [" "]
 
 
-def _fit(text: str, room: int) -> list[str]:
+def fit(text: str, room: int) -> list[str]:
     if len(text.encode()) <= room:
         return [text]
     from vector_stores.tokens import count_tokens
@@ -60,7 +60,7 @@ def _fit(text: str, room: int) -> list[str]:
     if size <= room:
         return [text]
     parts = _cut(text, math.ceil(size * 1.1 / room))
-    return [window for part in parts for window in _fit(part, room)]
+    return [window for part in parts for window in fit(part, room)]
 
 
 class Window:
@@ -82,7 +82,7 @@ class Window:
                 self._explore(2 ** math.ceil(math.log2(longest)), prefix, embed)
         if self._limit is None:
             return [[text] for text in texts]
-        return [_fit(text, max(self._limit - spare, SMALLEST)) for text in texts]
+        return [fit(text, max(self._limit - spare, SMALLEST)) for text in texts]
 
     def _explore(self, tokens: int, prefix: str, embed: Callable[[list[str]], Vectors]) -> None:
         def reads_past(length: int) -> bool:

@@ -51,7 +51,9 @@ class Document:
 class ExtractionError(Exception):
     """The file cannot be read. The message names the cause and the remedy."""
 
-    def __init__(self, code: Literal["unsupported_file", "invalid_file"], message: str) -> None:
+    def __init__(
+        self, code: Literal["unsupported_file", "invalid_file", "server_error"], message: str
+    ) -> None:
         super().__init__(code, message)
         self.code = code
         self.message = message

@@ -9,6 +9,7 @@ import numpy as np
 from files.storage import local_copy
 from vector_stores.embedding import EmbeddingRefused, Vectors, embedder_for
 from vector_stores.extraction import Document, ExtractionError, extract
+from vector_stores.ingestion import contextual
 from vector_stores.ingestion.chunking import Piece, split
 from vector_stores.models import ORDINAL_BITS, Generation, VectorStoreFile
 
@@ -49,7 +50,10 @@ def prepare(attachment: VectorStoreFile, chunking: dict[str, Any]) -> Draft:
     if len(pieces) >> ORDINAL_BITS:
         message = "The file makes over a million chunks. Split it, or choose larger chunks."
         raise ExtractionError("invalid_file", message)
-    return Draft(attachment, chunking, document, pieces)
+    draft = Draft(attachment, chunking, document, pieces)
+    if chunking["type"] == "contextual":
+        draft.summaries = contextual.summarise(attachment, document, pieces, chunking)
+    return draft
 
 
 def embed(

@@ -22,6 +22,10 @@ def public_id(chunk_id: int) -> str:
     return f"chunk_{chunk_id:x}"
 
 
+def private_id(chunk_id: str) -> int:
+    return int(chunk_id.removeprefix("chunk_"), 16)
+
+
 def load(store_id: str, winners: Sequence[Winner]) -> list[Hit]:
     """In the order given, less those that have been withdrawn."""
     if not winners:

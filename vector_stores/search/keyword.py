@@ -1,8 +1,8 @@
 """The keyword index: BM25 on tantivy, over terms that `analysis` has already made."""
 
 import math
-from collections.abc import Iterable, Mapping
-from functools import partial
+from collections.abc import Mapping
+from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -40,10 +40,8 @@ class KeywordReader:
         self._searcher = index.searcher()
         self.size = self._searcher.num_docs
         self.count = self._searcher.doc_freq("any", True)  # what frequencies are a share of
-
-    def frequencies(self, terms: Iterable[str]) -> dict[str, int]:
-        """In how many chunks each term stands."""
-        return {term: self._searcher.doc_freq("terms", term) for term in terms}
+        # In how many chunks a term stands. Every query asks for the markers of languages.
+        self.frequency = lru_cache(512)(partial(self._searcher.doc_freq, "terms"))
 
     def query(self, weights: Mapping[str, float], frequencies: Mapping[str, int]) -> Query | None:
         """BM25 with these weights in place of idf. None if no term is in the index."""

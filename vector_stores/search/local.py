@@ -8,7 +8,7 @@ import numpy as np
 from agentic.core import db
 from agentic.core.errors import ApiError, not_found
 from vector_stores.embedding import Identity, Vectors, embedder_for
-from vector_stores.search import hits, indexes, ranking, targets
+from vector_stores.search import hits, indexes, overlap, ranking, targets
 from vector_stores.search.derived import IndexChanged
 from vector_stores.search.filters import AttributeTable
 from vector_stores.search.plan import Plan
@@ -84,21 +84,24 @@ def _attempt(
     if not view.selection.chunks:
         return [], view.position.version
     rankings = [ranking.rank(view, query, embedded.get(query), alpha) for query in queries]
-    return hits.load(target.store_id, _winners(rankings, plan)), view.position.version
+    found = hits.load(target.store_id, _winners(rankings, plan))
+    return overlap.best(found, plan.limit, plan.threshold), view.position.version
 
 
 def _winners(rankings: Sequence[ranking.Ranked], plan: Plan) -> list[hits.Winner]:
     """Each chunk once, with its best score."""
     found: dict[int, hits.Winner] = {}
     for ranked in rankings:
-        order = np.lexsort((ranked.ids, -ranked.scores))[: plan.limit]
+        order = np.lexsort((ranked.ids, -ranked.scores))
+        order = order[: overlap.contenders(ranked.ids[order].tolist(), plan.limit)]
         parts = {name: scores[order].tolist() for name, scores in ranked.parts.items()}
         pairs = zip(ranked.ids[order].tolist(), ranked.scores[order].tolist(), strict=True)
         for n, (chunk_id, score) in enumerate(pairs):
             score = round(score, 6)  # the threshold applies to the score as it is reported
             if score >= plan.threshold and (chunk_id not in found or score > found[chunk_id].score):
                 found[chunk_id] = hits.Winner(chunk_id, score, {k: v[n] for k, v in parts.items()})
-    return sorted(found.values(), key=lambda winner: -winner.score)[: plan.limit]
+    winners = sorted(found.values(), key=lambda winner: -winner.score)
+    return winners[: overlap.contenders([winner.chunk_id for winner in winners], plan.limit)]
 
 
 def _overtaken(target: Target, version: int) -> bool:

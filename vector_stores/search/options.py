@@ -34,3 +34,4 @@ class SearchOptions(Schema):
     ranking_options: RankingOptions | None = None
     search_mode: Literal["keyword", "semantic", "vector", "hybrid"] | None = None
     rewrite_query: bool = False
+    neighbors: int = Field(default=0, ge=0, le=5)  # chunks to add on each side of a hit

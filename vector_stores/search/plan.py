@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
+from agentic.config import config
 from agentic.core.schemas import invalid, param_path
 from vector_stores.embedding import embedder_for
-from vector_stores.search import filters
+from vector_stores.search import filters, reranking, rewriting
 from vector_stores.search.options import RankingOptions, SearchOptions
 from vector_stores.search.targets import Target
 
@@ -18,6 +19,7 @@ class Plan:
     filter: filters.Filter | None
     alpha: float | None  # the semantic share; None leaves it to what the store has
     alpha_param: str  # the parameter that needs embeddings, if one does
+    rerank: bool = False  # then `limit` counts candidates, and the threshold comes later
 
     def alpha_for(self, target: Target) -> float:
         if target.identity is None:
@@ -36,15 +38,20 @@ class Plan:
 
 def make_plan(options: SearchOptions, at: str) -> Plan:
     ranking = options.ranking_options or _DEFAULT_RANKING
-    if options.rewrite_query:
-        raise invalid(param_path(["rewrite_query"], at), "no rewriting is available")
-    if ranking.ranker == "neural":
-        raise invalid(param_path(["ranking_options", "ranker"], at), "no reranker is configured")
+    if options.rewrite_query and not rewriting.available():
+        reason = "rewriting needs the settings model.base_url and model.default"
+        raise invalid(param_path(["rewrite_query"], at), reason)
+    if ranking.ranker == "neural" and not reranking.available():
+        reason = "no reranker is configured: set file_search.rerank_base_url"
+        raise invalid(param_path(["ranking_options", "ranker"], at), reason)
     tree = None
     if options.filters is not None:
         tree = filters.parse(options.filters, param_path(["filters"], at))
     alpha, param = _alpha(options, ranking, at)
-    return Plan(options.max_num_results, ranking.score_threshold or 0.0, tree, alpha, param)
+    limit, threshold = options.max_num_results, ranking.score_threshold or 0.0
+    if rerank := reranking.available() and ranking.ranker not in ("none", "weighted"):
+        limit, threshold = max(limit, config().file_search.rerank_candidates), 0.0
+    return Plan(limit, threshold, tree, alpha, param, rerank)
 
 
 def _alpha(options: SearchOptions, ranking: RankingOptions, at: str) -> tuple[float | None, str]:

@@ -1,4 +1,4 @@
-"""Scores a store's chunks for one query. A score is absolute: no other hit changes it."""
+"""Scores a store's chunks for one query. A score measures the match, and not the rank."""
 
 from dataclasses import dataclass, field
 
@@ -13,6 +13,13 @@ from vector_stores.search.selection import Ids
 
 # Candidates from each index. Fixed, so that max_num_results changes neither scores nor order.
 DEPTH = 50
+# A small store says little about which words are rare, so idf counts this many more chunks that
+# have none of the query's words. Without them, small stores' scores fall below those of large ones.
+PRIOR_CHUNKS = 100
+# Feedback: how many of the best hits steer it, how near the best they must score, and its weight.
+SEEDS = 3
+SEED_SPREAD = 0.05
+FEEDBACK = 1.5
 
 Scores = NDArray[np.float32]
 
@@ -29,9 +36,11 @@ class Ranked:
 class _Keywords:
     def __init__(self, view: View, query: str) -> None:
         self.reader = view.keyword()
-        terms = analysis.query_terms(query)
-        frequencies = self.reader.frequencies(terms)
-        weights = {t: w * idf(frequencies[t], self.reader.count) for t, w in terms.items()}
+        frequency = self.reader.frequency
+        terms = analysis.query_terms(query, frequency)
+        frequencies = {term: frequency(term) for term in terms}
+        count = self.reader.count + PRIOR_CHUNKS
+        weights = {term: weight * idf(frequencies[term], count) for term, weight in terms.items()}
         self.query = self.reader.query(weights, frequencies)
         self._full_match = sum(weights.values()) or 1.0
 
@@ -54,7 +63,25 @@ def rank(view: View, query: str, vector: Vectors | None, alpha: float) -> Ranked
     keywords = _Keywords(view, query)
     matching = keywords.reader.top(keywords.query, view.selection, DEPTH)
     ids = np.union1d(near.ids, matching.ids)
-    semantic = (vectors.vectors(ids) @ vector).clip(0, 1)
+    candidates = vectors.vectors(ids)
+    cosines = (candidates @ vector).clip(0, 1)
     keyword = keywords.normalise(keywords.reader.scores(keywords.query, ids))
-    scores = (alpha * semantic + (1 - alpha) * keyword).astype(np.float32)
+    lexical = (1 - alpha) * keyword
+    semantic = _with_feedback(candidates, cosines, alpha * cosines + lexical)
+    scores = (alpha * semantic + lexical).astype(np.float32)
     return Ranked(ids, scores, {"keyword": keyword, "semantic": semantic})
+
+
+def _with_feedback(candidates: Vectors, cosines: Scores, scores: Scores) -> Scores:
+    """Moves each cosine toward what the candidate earns by being like the best hits.
+
+    That is its likeness to them times their own cosine, so poor best hits lift nothing.
+    """
+    if len(scores) < 2:
+        return cosines
+    seeds = np.argsort(-scores, kind="stable")[:SEEDS]
+    weights = np.exp((scores[seeds] - scores[seeds[0]]) / SEED_SPREAD)
+    weights /= weights.sum()
+    centre = weights @ candidates[seeds]
+    earned = (candidates @ centre) * (weights @ cosines[seeds])
+    return ((cosines + FEEDBACK * earned) / (1 + FEEDBACK * (centre @ centre))).clip(0, 1)

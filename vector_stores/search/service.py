@@ -9,7 +9,7 @@ from agentic.core.errors import not_found
 from agentic.core.schemas import invalid, param_path
 from vector_stores import activity
 from vector_stores.attachments import refuse_expired
-from vector_stores.search import fanout, local, targets
+from vector_stores.search import fanout, finishing, local, rewriting, targets
 from vector_stores.search.options import MAX_QUERY_CHARS, SearchOptions
 from vector_stores.search.plan import Plan, make_plan
 from vector_stores.search.results import Results
@@ -38,8 +38,9 @@ def search(
     tallies.add(tallies.SEARCHES)
     plan = make_plan(options, at)
     stores = _resolve(caller, store_ids, plan, at)
+    searched = rewriting.expand(queries) if options.rewrite_query else list(queries)
     # At the cap, every store gets the first query before any gets the second.
-    pairs = [(store, query) for query in dict.fromkeys(queries) for store in stores]
+    pairs = [(store, query) for query in dict.fromkeys(searched) for store in stores]
     asked: dict[targets.Target, list[str]] = {}
     for store, query in pairs[: fanout.MAX_PAIRS]:
         asked.setdefault(store, []).append(query)
@@ -47,10 +48,10 @@ def search(
     tasks = [
         partial(local.search_store, store, some, vectors, plan) for store, some in asked.items()
     ]
-    hits = fanout.run(tasks, plan.limit)
+    hits = finishing.finish(fanout.run(tasks, plan.limit), queries, plan, options)
     for store in asked:
         activity.touch(store.store_id, store.last_active_at)
-    return Results(hits, list(queries), complete=len(pairs) <= fanout.MAX_PAIRS)
+    return Results(hits, searched, complete=len(pairs) <= fanout.MAX_PAIRS)
 
 
 def _check_queries(queries: Sequence[str]) -> None:

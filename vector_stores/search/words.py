@@ -92,14 +92,17 @@ def _grams(signs: Sequence[str], size: int) -> str:
 def _compound(word: str) -> Iterator[Term]:
     """An identifier is found whole, and by its parts."""
     parts = [part for part in _JOINT.split(word) if part]
+    share = 1.0
     if len(parts) > 1:
         whole = _fold("_".join(parts).casefold())[:LONGEST_TERM]
         if "_" in word or not "".join(parts).isalpha():
             yield Term(whole, 1.0, "_" not in word)
+            share = EXTRA if "_" in word else 1 / len(parts)
         else:
             yield Term(english_stem(whole.replace("_", "")), EXTRA, True)
     for part in parts:
-        yield from _inflected(part.casefold())
+        for text, weight, optional in _inflected(part.casefold()):
+            yield Term(text, weight * share, optional)
         humps = _HUMP.split(part[:LONGEST_TERM])
         if 1 < len(humps) <= 6:  # more than that is a hash
             for hump in humps:

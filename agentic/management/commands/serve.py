@@ -29,6 +29,7 @@ class Command(BaseCommand):
         self, *, host: str, port: int, workers: int | None, local: bool, no_ingest: bool, **_: Any
     ) -> None:
         from agentic.server import launch, web
+        from vector_stores import embedding
 
         if local and not is_loopback(host):
             raise CommandError("--local needs no key, so it binds only a loopback --host.")
@@ -46,7 +47,10 @@ class Command(BaseCommand):
             raise CommandError(f"Cannot listen on {host} port {port}: {error.strerror}") from None
         try:
             startup.migrate()
+            embedding.prepare()
             credentials = startup.bootstrap()
+        except embedding.EmbedderDown as error:
+            raise CommandError(error.message) from None
         except (DatabaseError, InterfaceError) as error:
             raise CommandError(f"The database (database.url) cannot be used: {error}") from None
         if credentials:

@@ -1,0 +1,1 @@
+"""Measures how well a store answers questions whose answers are known."""

@@ -24,7 +24,9 @@ import urllib3
 from tests.support.servers import free_port
 
 CHECKOUT = Path(__file__).resolve().parents[2]
-AGENTIC = [sys.executable, "-m", "agentic"]
+# TEST_INSTALLED is an `agentic` command to test in place of the checkout's.
+INSTALLED = os.environ.get("TEST_INSTALLED")
+AGENTIC = [INSTALLED] if INSTALLED else [sys.executable, "-m", "agentic"]
 
 
 def wait_until(condition, seconds=60):
@@ -73,7 +75,7 @@ class Install:
             if value is not None:
                 text = json.dumps(value) if isinstance(value, dict | list) else str(value)
                 env[f"AGENTIC_{name.upper()}"] = text
-        return env | {"PYTHONPATH": str(CHECKOUT)}
+        return env | {"PYTHONPATH": "" if INSTALLED else str(CHECKOUT)}
 
     def run(self, *arguments, check=True, **settings):
         """Runs a command to its end."""
@@ -107,6 +109,7 @@ class Process:
             self.popen = subprocess.Popen(
                 [*AGENTIC, *map(str, arguments)],
                 env=site.environment(**settings),
+                cwd=site.home.parent,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

@@ -1,0 +1,44 @@
+import pytest
+
+from tests.support.raw import send
+
+UPLOAD = b'{"filename": "a", "purpose": "batch", "bytes": 1, "mime_type": "text/plain"}'
+
+
+@pytest.fixture
+def post(server_url, api_key):
+    return lambda body: send(server_url, "POST", "/v1/uploads", body, key=api_key)
+
+
+@pytest.mark.parametrize("framed", [bytes, lambda body: iter([body])], ids=["length", "chunked"])
+def test_the_body_limit_is_exact(post, configure, framed):
+    configure("server", max_request_body_size_bytes=len(UPLOAD))
+    assert post(framed(UPLOAD)).status == 200
+    refusal = post(framed(UPLOAD + b" "))
+    assert refusal.status == 413
+    assert "max_request_body_size_bytes" in refusal.json()["error"]["message"]
+
+
+@pytest.mark.parametrize(
+    ("body", "param"),
+    [
+        (b"{", None),
+        (b"[]", None),
+        (b"\xff", None),
+        pytest.param(b"[" * 100_000, None, id="deep"),
+        (UPLOAD.replace(b'"a"', rb'"\ud800"'), None),
+        (UPLOAD.replace(b'"a"', rb'"\u0000"'), "filename"),
+        (UPLOAD.replace(b"1", b'"1"'), "bytes"),
+        (UPLOAD.replace(b"1", b"9" * 30), "bytes"),
+        (UPLOAD.replace(b"}", b', "colour": 1}'), "colour"),
+        (b"", "filename"),
+    ],
+)
+def test_a_bad_body_is_a_400_that_names_the_parameter(post, body, param):
+    reply = post(body)
+    assert (reply.status, reply.json()["error"]["param"]) == (400, param)
+
+
+def test_a_wrong_method_gets_the_envelope(server_url, api_key):
+    reply = send(server_url, "PUT", "/v1/files", key=api_key)
+    assert (reply.status, reply.json()["error"]["type"]) == (405, "invalid_request_error")

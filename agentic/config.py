@@ -71,6 +71,11 @@ def _names(value: object) -> object:
     return [name.strip() for name in value.split(",") if name.strip()]
 
 
+def _json(value: object) -> object:
+    return json.loads(value) if isinstance(value, str) else value
+
+
+JsonObject = Annotated[dict[str, Any], NoDecode, BeforeValidator(_json)]
 Endpoint = Annotated[str, AfterValidator(_endpoint)]
 AbsolutePath = Annotated[Path, AfterValidator(_absolute)]
 Names = Annotated[list[str], NoDecode, BeforeValidator(_names)]
@@ -110,7 +115,7 @@ class Files(Section):
     storage_dir: AbsolutePath = Field(default_factory=lambda: home() / "files")
     max_bytes: PositiveInt = 512 * MIB
     storage_backend: str | None = None
-    storage_options: dict[str, Any] = Field(default={}, repr=False)
+    storage_options: JsonObject = Field(default={}, repr=False)
 
 
 class FileSearch(Section):

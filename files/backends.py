@@ -69,12 +69,20 @@ def _tune_s3(storage: Any, options: dict[str, Any]) -> None:
 
 
 def _tune_gcs(storage: Any, options: dict[str, Any]) -> None:
-    storage.blob_chunk_size = storage.blob_chunk_size or TRANSFER_BYTES
+    # Not blob_chunk_size, which also splits downloads, and then fails on an empty file.
+    storage.object_parameters = {"chunk_size": TRANSFER_BYTES} | storage.object_parameters
 
 
 def _tune_azure(storage: Any, options: dict[str, Any]) -> None:
     from azure.storage.blob import BlobServiceClient
 
+    def listdir(path: str = "") -> tuple[list[str], list[str]]:
+        prefix = "".join(f"{part.strip('/')}/" for part in (storage.location, path) if part)
+        blobs = storage.client.list_blobs(name_starts_with=prefix, timeout=storage.timeout)
+        names = (blob.name.removeprefix(prefix) for blob in blobs)
+        return [], [name for name in names if "/" not in name]
+
+    storage.listdir = listdir  # its own ignores `location`, and lists the whole container
     storage.client_options = {
         "max_single_put_size": TRANSFER_BYTES,
         "max_single_get_size": TRANSFER_BYTES,

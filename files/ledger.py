@@ -67,7 +67,7 @@ def _reserve(name: str, size: int) -> None:
         if storage.current().exists(name):
             raise FileExistsError
     allowed = timedelta(seconds=RESERVED_SECONDS + size / SLOWEST_BYTES_PER_SECOND)
-    until = connection.ops.adapt_datetimefield_value(timezone.now() + allowed)
+    until = db.time_param(timezone.now() + allowed)
     with db.writing(), connection.cursor() as cursor:
         cursor.execute(
             "INSERT INTO files_ledgerentry (name, reserved_until) VALUES (%s, %s)", [name, until]

@@ -68,9 +68,9 @@ def delete_files(files: QuerySet[File]) -> int:
     """Returns how many were deleted; one that is already gone is no error."""
     wanted = sorted(set(files.values_list("pk", flat=True)))
     count = 0
-    for start in range(0, len(wanted), ledger.BATCH):
+    for batch in db.batches(wanted, ledger.BATCH):
         with db.writing():
-            rows = File.objects.filter(pk__in=wanted[start : start + ledger.BATCH])
+            rows = File.objects.filter(pk__in=batch)
             if ids := list(rows.select_for_update().order_by("pk").values_list("pk", flat=True)):
                 for forget in before_delete:
                     forget(ids)

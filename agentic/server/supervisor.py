@@ -65,11 +65,10 @@ def _become(child: Child, parent: int) -> NoReturn:
     status = 1
     try:
         _die_with(parent)
-        # SIGINT and SIGHUP stay without effect: a terminal sends them to the whole group, and
-        # the supervisor stops its children in the right order.
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-        signal.pthread_sigmask(signal.SIG_SETMASK, ())
+        # A terminal sends these to the whole group, but children must stop in the right order.
+        signal.pthread_sigmask(signal.SIG_SETMASK, {signal.SIGINT, signal.SIGHUP})
         child.run()
         status = 0
     except BaseException:

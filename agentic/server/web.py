@@ -90,4 +90,5 @@ def run(number: int, listeners: Sequence[socket.socket]) -> None:
         (None, None),  # metrics
     )
     worker.serve_mtr(ThreadingWSGIApp(application).build(False), None, stop)
-    stopped.wait()
+    while not stopped.wait(1):  # a signal that another thread took is handled only on waking
+        pass

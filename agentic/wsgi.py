@@ -29,9 +29,8 @@ class ApiHandler(WSGIHandler):
         self._view_middleware: list[Any] = []
         self._template_response_middleware: list[Any] = []
         self._exception_middleware: list[Any] = []
-        self._middleware_chain = request_counts.counting(
-            convert_exception_to_response(self._get_response)  # type: ignore[attr-defined]
-        )
+        respond: Any = convert_exception_to_response(self._get_response)  # type: ignore[attr-defined]
+        self._middleware_chain = request_counts.counting(respond)
 
 
 _api = ApiHandler()

@@ -84,6 +84,8 @@ class Generation(models.Model):
     query_prefix = models.TextField(blank=True)
     document_prefix = models.TextField(blank=True)
     dimensions = models.PositiveIntegerField(null=True)  # known from the first publication on
+    # The model was seen to give other dimensions, so a reingestion must not keep these vectors.
+    model_changed = models.BooleanField(default=False)
     # The latest Change.
     version = models.BigIntegerField(default=0)
     token = models.CharField(max_length=16, blank=True)
@@ -101,6 +103,25 @@ class Generation(models.Model):
         return Identity(
             self.embedding_endpoint, self.embedding_model, self.query_prefix, self.document_prefix
         )
+
+
+class Reingestion(models.Model):
+    """The job of building a store's next generation. It is deleted at the switch."""
+
+    generation = models.OneToOneField(Generation, models.CASCADE, primary_key=True)
+    store = models.OneToOneField(VectorStore, models.CASCADE, related_name="reingestion")
+    chunking = models.JSONField(null=True)  # None: each file keeps its own
+    embed_again = models.BooleanField(default=False)
+    # Why it stopped or, with `waiting_since`, what it is waiting for.
+    error = models.TextField(blank=True)
+    waiting_since = models.DateTimeField(null=True)
+    available_at = models.DateTimeField(default=timezone.now)
+    lease = models.CharField(max_length=16, blank=True)
+    crashes = models.PositiveSmallIntegerField(default=0)
+    holds_queue_until = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return f"reingestion of {self.store_id}"
 
 
 class FileBatch(models.Model):
@@ -208,6 +229,9 @@ class ExtractedText(models.Model):
     publication = models.OneToOneField(
         Publication, models.CASCADE, primary_key=True, related_name="extracted"
     )
+    # What the attachment takes over when a reingestion switches to this publication.
+    usage_bytes = models.BigIntegerField(default=0)
+    warnings = models.JSONField(default=list)
     page_starts = models.JSONField(default=list)
     text = models.TextField()
 

@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from agentic.core import db
 from files.storage import local_copy
 from vector_stores.embedding import EmbeddingRefused, Vectors, embedder_for
 from vector_stores.extraction import Document, ExtractionError, extract
@@ -24,6 +26,10 @@ class Draft:
     pieces: list[Piece]
     summaries: list[str] = field(default_factory=list)  # one for each piece, or none
     vectors: Vectors | None = None
+
+    @cached_property
+    def usage_bytes(self) -> int:
+        return len(self.document.text.encode())
 
     def summary(self, ordinal: int) -> str:
         return self.summaries[ordinal] if self.summaries else ""
@@ -75,6 +81,7 @@ def embed(
 def check_widths(widths: set[int], generation: Generation) -> None:
     expected = generation.dimensions or min(widths)
     if wrong := widths - {expected}:
+        db.note(Generation.objects.filter(pk=generation.pk), model_changed=True)
         raise EmbeddingRefused(
             f"The embedding model gave {wrong.pop()} dimensions, but the store has {expected}. "
             "If the model has changed, run `agentic reingest`.",

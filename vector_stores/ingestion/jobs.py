@@ -8,13 +8,13 @@ from collections.abc import Collection, Sequence
 from datetime import timedelta
 from typing import Any
 
-from django.db.models import F, Q, QuerySet
+from django.db.models import Exists, F, Q, QuerySet
 from django.utils import timezone
 
 from agentic.config import config
 from agentic.core import db
 from vector_stores import log
-from vector_stores.models import Publication, Status, VectorStoreFile
+from vector_stores.models import Publication, Reingestion, Status, VectorStoreFile
 
 LEASE = timedelta(seconds=15)
 BATCH_FILES = 256
@@ -50,6 +50,9 @@ def claim(store_id: str, *, take_suspects: bool = True) -> list[VectorStoreFile]
     """The store's next batch, under a new lease. A file that was in a crash comes alone."""
     now = timezone.now()
     ready = _queue().filter(store_id=store_id, available_at__lte=now)
+    ready = ready.filter(
+        ~Exists(Reingestion.objects.filter(store_id=store_id, holds_queue_until__gt=now))
+    )
     if not take_suspects:
         ready = ready.exclude(_SUSPECT)
     with db.writing():
@@ -96,12 +99,15 @@ def release(leases: Collection[str]) -> None:
         _unlocked(leases).update(lease="", available_at=timezone.now())
 
 
+def pause_after(waited: timedelta) -> timedelta:
+    return min(max(waited / 4, timedelta(seconds=1)), timedelta(seconds=15))
+
+
 def postpone(jobs: Sequence[VectorStoreFile], reason: str) -> timedelta:
     """Something that the store's whole queue needs is down. Returns how long to leave it."""
     now = timezone.now()
     patience = timedelta(seconds=config().file_search.embedding_outage_seconds)
-    waited = now - (jobs[0].waiting_since or now)
-    pause = min(max(waited / 4, timedelta(seconds=1)), timedelta(seconds=15))
+    pause = pause_after(now - (jobs[0].waiting_since or now))
     message = f"Waiting: {reason}"
     with db.writing():
         log.lock_stores([jobs[0].store_id])

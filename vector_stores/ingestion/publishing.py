@@ -70,7 +70,13 @@ def stage(drafts: Sequence[Draft], generation: Generation) -> dict[Draft, int]:
         )
         staged = {draft: row.pk for draft, row in zip(drafts, publications, strict=True)}
         ExtractedText.objects.bulk_create(
-            ExtractedText(pk=pk, text=draft.document.text, page_starts=draft.document.page_starts)
+            ExtractedText(
+                pk=pk,
+                usage_bytes=draft.usage_bytes,
+                warnings=draft.document.warnings,
+                page_starts=draft.document.page_starts,
+                text=draft.document.text,
+            )
             for draft, pk in staged.items()
         )
         _insert_chunks(staged)
@@ -100,7 +106,7 @@ def go_live(staged: dict[Draft, int], generation: Generation) -> list[Draft]:
 
 
 def _result(draft: Draft) -> tuple[int, int, int, list[str], dict[str, Any]]:
-    size = len(draft.document.text.encode())
+    size = draft.usage_bytes
     return draft.attachment.pk, size, len(draft.pieces), draft.document.warnings, draft.chunking
 
 

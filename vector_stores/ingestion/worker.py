@@ -4,13 +4,13 @@ import logging
 import signal
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import closing
 
 from django.db import DatabaseError, InterfaceError, close_old_connections, connection
 
 from agentic.core import chores, presence, tallies
-from vector_stores.ingestion import doorbell, jobs, pipeline
+from vector_stores.ingestion import doorbell, jobs, pipeline, rebuilding
 from vector_stores.ingestion.rota import Rota
 from vector_stores.models import VectorStoreFile
 from vector_stores.search.follower import Follower
@@ -25,23 +25,28 @@ GRACE_SECONDS = 5.0  # for batches to finish at a stop; the rest are handed back
 
 
 class Worker:
-    """`serving` says that this machine answers searches, and so needs every index."""
+    """`serving` says that this machine answers searches, and so needs every index.
 
-    def __init__(self, *, serving: bool = True) -> None:
+    With `only`, it leaves the work of all other stores alone.
+    """
+
+    def __init__(self, *, serving: bool = True, only: Collection[str] | None = None) -> None:
         self.serving = serving
+        self._only = only
         self.stopping = threading.Event()
         self._rota = Rota(lanes_per_project=LANES - 1)
         self._running: dict[str, VectorStoreFile] = {}  # each lease's first job
 
     def step(self) -> bool:
-        """Claim and process one batch in this thread. False if there was none."""
+        """Claim and process one batch, or else one reingestion, in this thread. False if none."""
         if batch := self._claim():
             self._process(batch)
-        return bool(batch)
+        return bool(batch) or self._rebuild()
 
     def run(self) -> None:
         """Work until `stop` is called."""
         heartbeat = self.repeat(self._renew, HEARTBEAT_SECONDS)
+        rebuilder = self.repeat(self._rebuild, POLL_SECONDS)
         with closing(doorbell.Listener()) as bell:
             while not self.stopping.is_set():
                 _attempt(self._fill_lanes)
@@ -52,6 +57,7 @@ class Worker:
         if leases := list(self._running):
             _attempt(lambda: jobs.release(leases))
         heartbeat.join()
+        rebuilder.join(max(deadline - time.monotonic(), 0))
         connection.close()
 
     def stop(self) -> None:
@@ -75,6 +81,8 @@ class Worker:
         # One suspect at a time, or a poison file would count against the other.
         take_suspects = not any(job.crashes for job in running)
         for store_id in self._rota.turns(job.store.project_id for job in running):
+            if self._only and store_id not in self._only:
+                continue
             if batch := jobs.claim(store_id, take_suspects=take_suspects):
                 return batch
         return []
@@ -95,6 +103,9 @@ class Worker:
     def _process(self, batch: list[VectorStoreFile]) -> None:
         if pause := pipeline.process(batch, build=self.serving):
             self._rota.pause(batch[0].store_id, pause)
+
+    def _rebuild(self) -> bool:
+        return rebuilding.step(stopping=self.stopping, only=self._only, build=self.serving)
 
     def _renew(self) -> None:
         if leases := list(self._running):

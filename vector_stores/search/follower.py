@@ -3,7 +3,7 @@
 import logging
 
 from vector_stores.models import Change, Generation
-from vector_stores.search import indexes
+from vector_stores.search import folders, indexes
 
 logger = logging.getLogger(__name__)
 
@@ -25,6 +25,12 @@ class Follower:
             store=None
         ):
             try:
-                indexes.update(generation, build=False)
+                indexes.update(generation, build=_succeeds_one_in_use(generation))
             except Exception:
                 logger.exception("The indexes of %s were not updated", generation.store_id)
+
+
+def _succeeds_one_in_use(generation: Generation) -> bool:
+    """A reingestion's indexes must be ready at the switch wherever the store is searched."""
+    serving = Generation.objects.filter(serving__reingestion=generation.pk).first()
+    return serving is not None and (folders.root() / serving.pk).exists()

@@ -8,6 +8,7 @@ import numpy as np
 from agentic.core import db
 from agentic.core.errors import ApiError, not_found
 from vector_stores.embedding import Identity, Vectors, embedder_for
+from vector_stores.models import Generation
 from vector_stores.search import hits, indexes, overlap, ranking, targets
 from vector_stores.search.derived import IndexChanged
 from vector_stores.search.filters import AttributeTable
@@ -40,6 +41,8 @@ class QueryVectors:
         if isinstance(found := self._embedded[identity], ApiError):
             raise found
         if (width := len(found[self._queries[0]])) != target.dimensions:
+            unnoted = Generation.objects.filter(pk=target.generation_id, model_changed=False)
+            db.note(unnoted, model_changed=True)
             raise ApiError(
                 f"The embedding model gave {width} dimensions, but store {target.store_id} has "
                 f"{target.dimensions}. If the model has changed, run `agentic reingest`.",

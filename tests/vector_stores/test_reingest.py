@@ -1,0 +1,270 @@
+import io
+import json
+from datetime import timedelta
+
+import openai
+import pytest
+from django.core.management import CommandError, call_command
+from django.utils import timezone
+
+from files import storage
+from tests.support.stores import MODES, file_ids, static
+from vector_stores import cleanup
+from vector_stores.ingestion import drafts, jobs, rebuilding, reingest
+from vector_stores.ingestion.worker import Worker
+from vector_stores.models import Chunk, Generation, Reingestion, VectorStore, VectorStoreFile
+from vector_stores.search import indexes
+
+LONG = " ".join(f"Refund rule {n} takes {n + 2} days." for n in range(120))
+SMALL = {"type": "static", "size": 100, "overlap": 0}
+
+
+def command(*arguments):
+    out = io.StringIO()
+    call_command("reingest", *arguments, "--json", stdout=out, stderr=io.StringIO())
+    return json.loads(out.getvalue())
+
+
+@pytest.fixture
+def row(store):
+    return VectorStore.objects.get(pk=store.id)
+
+
+@pytest.fixture
+def files(embedder, store, attach, step):
+    found = [attach(store, LONG, "refunds.txt"), attach(store, "Parking is free.", "parking.txt")]
+    step()
+    embedder.requests.clear()
+    return found
+
+
+@pytest.fixture
+def meanwhile(monkeypatch):
+    """`meanwhile(action)` runs it once, when the next batch has been read but not published."""
+
+    def arrange(action, times=1):
+        embed, left = drafts.embed, [times]
+
+        def embed_late(prepared, generation, known=None):
+            if known is not None and left[0]:
+                left[0] -= 1
+                action()
+            embed(prepared, generation, known)
+
+        monkeypatch.setattr(drafts, "embed", embed_late)
+
+    return arrange
+
+
+def serving(store):
+    return Generation.objects.get(serving=store.id)
+
+
+def test_new_chunking_serves_after_one_switch(store, row, files, step, find, refresh, api):
+    before = [hit.content[0].text for hit in find(store, "refund", "keyword")]
+    generation = reingest.start(store=row, chunking=SMALL)
+    assert reingest.progress(row) == reingest.Progress(0, 2)
+    assert [hit.content[0].text for hit in find(store, "refund", "keyword")] == before
+
+    step()
+
+    assert serving(store) == generation and reingest.progress(row) is None
+    assert all(index.open() for index in indexes.of(serving(store)))
+    assert len(find(store, "refund", "keyword")) == 10 > len(before)
+    assert refresh(files[0]).chunking_strategy.static.max_chunk_size_tokens == 100
+    assert refresh(files[0]).usage_bytes == len(LONG)
+    cleanup.purge()
+    assert list(Generation.objects.all()) == [generation]
+    assert Chunk.objects.count() == sum(row.files.values_list("chunk_count", flat=True))
+
+
+def test_unchanged_text_is_not_embedded_again(embedder, store, files):
+    command(store.id)
+    assert embedder.requests == []
+    command("Handbook", "--chunk-size", "100")
+    assert embedder.texts and "Parking is free." not in embedder.texts
+    command("--all", "--embed-again")
+    assert "Parking is free." in embedder.texts
+
+
+def test_new_model_embeds_everything(embedder, store, files, configure, find):
+    configure("file_search", embedding_model="better")
+    embedder.dimensions = 32
+    command("--all")
+    assert set(embedder.models[-1:]) == {"better"} and serving(store).dimensions == 32
+    assert [file_ids(find(store, "parking", mode))[0] for mode in MODES] == [files[1].id] * 3
+
+
+def test_model_that_changed_under_its_name(embedder, store, files, find):
+    embedder.dimensions = 32
+    with pytest.raises(openai.APIStatusError, match="agentic reingest"):
+        find(store, "parking")
+    command(store.id)
+    assert file_ids(find(store, "parking", "semantic"))[0] == files[1].id
+
+
+def test_changes_made_meanwhile_end_up_right(api, store, row, files, attach, step, meanwhile, find):
+    late = []
+
+    def change():
+        api.files.delete(files[0].id)
+        api.vector_stores.files.update(files[1].id, vector_store_id=store.id, attributes={"a": 1})
+        late.append(attach(store, "Lunch is at noon."))
+        Worker().step()
+
+    meanwhile(change)
+    generation = reingest.start(store=row, chunking=SMALL)
+    step()
+
+    assert serving(store) == generation
+    assert find(store, "refund", "keyword") == []
+    assert file_ids(find(store, "lunch", "keyword")) == [late[0].id]
+    only = {"type": "eq", "key": "a", "value": 1}
+    assert file_ids(find(store, "anything", "semantic", filters=only)) == [files[1].id]
+
+
+def test_store_that_never_rests_is_switched(store, row, files, attach, step, meanwhile, find):
+    late = []
+
+    def add():
+        late.append(attach(store, f"Lunch {len(late)}."))
+        Worker().step()
+
+    meanwhile(add, times=20)
+    generation = reingest.start(store=row)
+    step()
+    assert serving(store) == generation and len(late) == rebuilding.OPEN_PASSES + 1
+    assert set(file_ids(find(store, "lunch", "keyword"))) == {file.id for file in late}
+
+
+def test_file_being_chunked_anew_stays_in_search(api, store, row, files, find, refresh, step):
+    api.vector_stores.files.create(store.id, file_id=files[0].id, chunking_strategy=static(200))
+    generation = reingest.start(store=row, chunking=SMALL)
+    assert rebuilding.step(stopping=Worker().stopping)
+    assert serving(store) == generation and refresh(files[0]).status == "in_progress"
+    assert find(store, "refund", "keyword")
+    step()
+    assert refresh(files[0]).chunking_strategy.static.max_chunk_size_tokens == 200
+
+
+def test_failure_leaves_the_old_generation(embedder, store, row, files, configure, step, find):
+    old = serving(store)
+    configure("file_search", embedding_model="better")
+    embedder.poison = "Parking"
+    reingest.start(store=row)
+    step()
+    progress = reingest.progress(row)
+    assert (progress.done, progress.total) == (1, 2) and "parking.txt" in progress.error
+    assert serving(store) == old and find(store, "parking", "keyword")
+
+    embedder.poison = None
+    embedder.requests.clear()
+    command(store.id)
+    assert embedder.texts == ["Parking is free."] and serving(store).embedding_model == "better"
+
+
+def test_command_gives_up_on_an_outage(embedder, store, row, files, configure):
+    configure("file_search", embedding_model="better")
+    embedder.key = "another"
+    with pytest.raises(CommandError, match="1 of 1"):
+        command(store.id, "--patience", "0")
+    assert reingest.progress(row).error and serving(store).embedding_model == "fake"
+
+
+def test_worker_waits_out_an_outage(embedder, store, row, files, configure, step):
+    configure("file_search", embedding_model="better")
+    embedder.key = "another"
+    generation = reingest.start(store=row)
+    step()
+    assert reingest.progress(row).waiting and not reingest.progress(row).error
+    embedder.key = None
+    Reingestion.objects.update(available_at=timezone.now())
+    step()
+    assert serving(store) == generation
+
+
+def test_settings_that_change_again(store, row, files, configure, step):
+    configure("file_search", embedding_model="second")
+    reingest.start(store=row, chunking=SMALL)
+    configure("file_search", embedding_model="third")
+    step()
+    assert serving(store).embedding_model == "fake"
+    assert reingest.progress(row).error == reingest.SETTINGS_CHANGED
+    command(store.id)
+    assert serving(store).embedding_model == "third" and row.files.first().chunking == SMALL
+
+
+@pytest.mark.parametrize("crashes, switched", [(0, True), (jobs.MAX_CRASHES, False)])
+def test_lease_of_a_dead_worker_is_taken_over(store, row, files, step, crashes, switched):
+    generation = reingest.start(store=row)
+    soon = timezone.now() + timedelta(minutes=1)
+    Reingestion.objects.update(lease="dead", available_at=soon, crashes=crashes)
+    step()
+    assert reingest.progress(row) == reingest.Progress(0, 2)
+    Reingestion.objects.update(available_at=timezone.now())
+    step()
+    assert (serving(store) == generation) is switched
+
+
+def test_cancel_midway(store, row, files, step, meanwhile, find):
+    old, chunks = serving(store), Chunk.objects.count()
+    meanwhile(lambda: (reingest.cancel(row), cleanup.purge()))
+    reingest.start(store=row, chunking=SMALL)
+    step()
+    assert list(Generation.objects.all()) == [old] and Chunk.objects.count() == chunks
+    assert not reingest.cancel(row) and find(store, "parking")
+
+
+def test_store_deleted_midway(api, store, row, files, step, meanwhile):
+    meanwhile(lambda: api.vector_stores.delete(store.id))
+    reingest.start(store=row)
+    step()
+    cleanup.purge()
+    assert not Generation.objects.exists() and not Chunk.objects.exists()
+
+
+def test_single_file(store, files, refresh):
+    command(store.id, "--file", "refunds.txt", "--chunk-size", "100", "--chunk-overlap", "0")
+    assert [row.chunking == SMALL for row in VectorStoreFile.objects.order_by("pk")] == [1, 0]
+
+
+def test_single_file_that_fails_keeps_its_chunks(store, files, refresh, find):
+    storage.current().delete(files[1].id)
+    with pytest.raises(CommandError):
+        command(store.id, "--file", files[1].id)
+    assert refresh(files[1]).status == "completed" and find(store, "parking", "keyword")
+
+
+def test_failed_files(embedder, store, files, attach, step, refresh):
+    embedder.poison = "Lunch"
+    file = attach(store, "Lunch is at noon.")
+    step()
+    with pytest.raises(CommandError):
+        command("--all", "--failed")
+    embedder.poison = None
+    assert command("--all", "--failed")[0]["done"] == "files reingested: 1"
+    assert refresh(file).status == "completed"
+
+
+def test_indexes_only(embedder, store, files):
+    old = serving(store)
+    indexes.drop(old)
+    command(store.id, "--indexes-only")
+    assert serving(store) == old and embedder.requests == []
+    assert all(index.open() for index in indexes.of(old))
+
+
+@pytest.mark.parametrize(
+    "arguments, cause",
+    [
+        ([], "--all"),
+        (["Nowhere"], "No store"),
+        (["--all", "--project", "typo"], "No project"),
+        (["--all", "--chunk-size", "50"], "100 to 4096"),
+        (["--all", "--chunk-overlap", "50"], "needs --chunk-size"),
+        (["--all", "--file", "typo.txt"], "No file"),
+    ],
+)
+def test_bad_arguments(store, arguments, cause):
+    with pytest.raises(CommandError, match=cause):
+        command(*arguments)

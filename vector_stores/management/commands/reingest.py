@@ -1,0 +1,148 @@
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from django.core.management.base import CommandError, CommandParser
+from django.db.models import Q, QuerySet
+
+from agentic.core import db
+from agentic.core.commands import ServiceCommand
+from agentic.core.errors import ApiError
+from agentic.core.models import Project
+from vector_stores.management import ingesting
+from vector_stores.models import Status, VectorStore, VectorStoreFile
+
+Files = QuerySet[VectorStoreFile]
+
+
+class Command(ServiceCommand):
+    help = "Ingest stores or files again under the current settings. Searches keep answering."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("stores", metavar="STORE", nargs="*", help="a store's ID or name")
+        parser.add_argument("--all", action="store_true", help="every store that has not expired")
+        parser.add_argument("--project", help="only this project's stores")
+        part = parser.add_mutually_exclusive_group()
+        part.add_argument("--failed", action="store_true", help="only the files that failed")
+        part.add_argument("--file", action="append", help="only this ID or filename (repeatable)")
+        part.add_argument(
+            "--indexes-only", action="store_true", help="only index what the database holds"
+        )
+        part.add_argument("--cancel", action="store_true", help="discard an unfinished reingestion")
+        parser.add_argument(
+            "--embed-again", action="store_true", help="for a model that changed under its name"
+        )
+        ingesting.add_arguments(parser)
+        super().add_arguments(parser)
+
+    def run(self, **options: Any) -> None:
+        from vector_stores import cleanup
+
+        self.options = options
+        self.chunking = ingesting.chunking_in(options)
+        stores = _stores(options["stores"], options["all"], options["project"])
+        action = self._action(stores)
+        results = [self._result(store, action) for store in stores]
+        cleanup.purge()
+        lines = [f"{row['name'] or row['id']}: {row['error'] or row['done']}" for row in results]
+        self.report(results, *lines or ["There are no stores."])
+        if failed := sum(bool(row["error"]) for row in results):
+            raise CommandError(f"{failed} of {len(results)} stores did not finish without a fault.")
+
+    def _action(self, stores: list[VectorStore]) -> Callable[[VectorStore], str]:
+        files = VectorStoreFile.objects.filter(store__in=stores)
+        if self.options["failed"]:
+            return partial(self._files, files.filter(status=Status.FAILED))
+        if names := self.options["file"]:
+            for name in names:
+                if not files.filter(Q(file=name) | Q(file__filename=name)).exists():
+                    raise CommandError(f"No file in these stores has the ID or name {name!r}.")
+            return partial(
+                self._files, files.filter(Q(file__in=names) | Q(file__filename__in=names))
+            )
+        if self.options["cancel"]:
+            return _cancel
+        return _index if self.options["indexes_only"] else self._rebuild
+
+    def _result(self, store: VectorStore, action: Callable[[VectorStore], str]) -> dict[str, Any]:
+        result = {"id": store.pk, "name": store.name, "done": None, "error": None}
+        try:
+            return result | {"done": action(store)}
+        except ApiError as error:
+            return result | {"error": error.message}
+
+    def _rebuild(self, store: VectorStore) -> str:
+        from vector_stores.ingestion import foreground, reingest
+
+        again = self.options["embed_again"]
+        new = reingest.start(store=store, chunking=self.chunking, embed_again=again)
+        models = [ingesting.model_of(generation) for generation in (store.generation, new)]
+        if models[0] != models[1]:
+            self.note(f"{store}: from {models[0]} to {models[1]}")
+        with self.bar(str(store)) as bar, foreground.working(store):
+
+            def show(progress: reingest.Progress) -> None:
+                bar.total = progress.total
+                bar.set_postfix_str(progress.waiting, refresh=False)
+                bar.update(progress.done - bar.n)
+
+            foreground.wait_for_switch(store, new, patience=self.options["patience"], report=show)
+        done = f"files reingested: {store.files.filter(status=Status.COMPLETED).count():,}"
+        if failed := store.files.filter(status=Status.FAILED).count():
+            done += f"; failed earlier: {failed:,} (--failed tries them again)"
+        return done
+
+    def _files(self, chosen: Files, store: VectorStore) -> str:
+        from vector_stores.ingestion import foreground, reingest
+
+        ids = list(chosen.filter(store=store).values_list("pk", flat=True))
+        failures: dict[VectorStoreFile, str] = {}
+        with self.bar(str(store), len(ids)) as bar, foreground.working(store):
+            for some in db.batches(ids):
+                files, end = store.files.filter(pk__in=some), bar.n + len(some)
+                failures |= reingest.completed_files(
+                    files,
+                    chunking=self.chunking,
+                    embed_again=self.options["embed_again"],
+                    advance=bar.update,
+                )
+                reingest.failed_files(files, chunking=self.chunking)
+                foreground.wait_for_files(
+                    files,
+                    patience=self.options["patience"],
+                    report=lambda left: bar.update(end - left - bar.n),  # noqa: B023
+                )
+                failed = files.filter(status=Status.FAILED).select_related("file")
+                failures |= {row: row.error_message for row in failed}
+        if failures:
+            lines = [f"  {row.file} ({row.file_id}): {why}" for row, why in failures.items()]
+            raise ApiError("\n".join([f"{len(failures):,} of {len(ids):,} files failed.", *lines]))
+        return f"files reingested: {len(ids):,}"
+
+
+def _stores(references: list[str], everything: bool, project: str | None) -> list[VectorStore]:
+    from vector_stores.services import find_store
+
+    if bool(references) == everything:
+        raise CommandError("Name one or more stores, or give --all.")
+    if references:
+        return list(dict.fromkeys(find_store(name, project=project) for name in references))
+    stores = VectorStore.objects.select_related("generation").order_by("pk")
+    if project:
+        if not Project.objects.filter(name=project).exists():
+            raise CommandError(f"No project is named {project!r}.")
+        stores = stores.filter(project__name=project)
+    return [store for store in stores if not store.expired]
+
+
+def _cancel(store: VectorStore) -> str:
+    from vector_stores.ingestion import reingest
+
+    return "reingestion cancelled" if reingest.cancel(store) else "no reingestion to cancel"
+
+
+def _index(store: VectorStore) -> str:
+    from vector_stores.search import indexes
+
+    indexes.update(store.generation)
+    return "indexes are current"

@@ -45,7 +45,7 @@ def ask(body: dict[str, Any], reply: Reply) -> Generator[list[tuple[str, str]] |
     try:
         done = False
         while not done and (lines := transfer.lines()) is not None:
-            chunks, done = _chunks(server, lines)
+            chunks, done = _chunks(lines)
             texts, fault = _take(server, reply, chunks)
             if texts or not fault:
                 yield texts if chunks else None
@@ -60,7 +60,7 @@ def ask(body: dict[str, Any], reply: Reply) -> Generator[list[tuple[str, str]] |
         transfer.close()
 
 
-def _chunks(server: Upstream, lines: list[bytes]) -> tuple[list[bytes], bool]:
+def _chunks(lines: list[bytes]) -> tuple[list[bytes], bool]:
     """The lines' JSON, and whether the stream has ended."""
     chunks = []
     for line in lines:

@@ -1,29 +1,25 @@
 """The tool loop: ask the model, run its searches, and ask again until it has answered."""
 
 import secrets
-import time
 from collections.abc import Generator
-from contextlib import closing
 from typing import Any
 
 from agentic.config import config
 from agentic.core import db
 from agentic.core.access import Caller
-from responses_api import chat, history
+from responses_api import history
 from responses_api.citations import Sources
 from responses_api.conversation import Item, hits_of, is_pending, last_question
-from responses_api.output import Output, Writer
-from responses_api.reply import Call, Reply
+from responses_api.output import Output
+from responses_api.reply import Call
 from responses_api.schemas import SEARCH_FUNCTION, CreateResponse
-from responses_api.tools import Offer, Toolbox, read_queries, usable_queries
+from responses_api.tools import NO_TOOLS, Offer, Toolbox, read_queries, usable_queries
+from responses_api.turn import Steps, Turn
 from responses_api.window import Window
 
 # Turns in which the model did nothing but make calls that cannot be run.
 MAX_WASTED_TURNS = 3
-MAX_SHRINKS = 6
-_STOPS = {"length": "max_output_tokens", "content_filter": "content_filter"}
-
-Steps = Generator[None]
+MALFORMED = 'Error: the arguments must be JSON such as {"query": "what to look for"}, but were: '
 
 
 class Run:
@@ -41,7 +37,6 @@ class Run:
     ) -> None:
         self.output = Output(response_id, request, len(given))
         self.response: dict[str, Any] = {}  # once it is finished
-        self.model_answers = False
         self._id = response_id
         self._caller = caller
         self._request = request
@@ -54,7 +49,6 @@ class Run:
         self._tokens_left = request.max_output_tokens
 
     def steps(self) -> Steps:
-        """Pauses whenever there are events to send, and every tick while the model is silent."""
         db.release_connection()
         status, reason = yield from self._converse()
         self.response = self.output.response(status, reason)
@@ -64,118 +58,57 @@ class Run:
         self.output.end(self.response)
 
     def _converse(self) -> Generator[None, None, tuple[str, str | None]]:
-        searched = yield from self._search_ahead()
-        first, wasted = not searched, 0
+        """Returns the response's status, and why it is incomplete."""
+        yield from self._search_ahead()
+        first, wasted = not self.output.items, 0
         while wasted <= MAX_WASTED_TURNS:
-            self.output.turn = f"{self._id}/{len(self.output.items)}"
-            offer, first = self._toolbox.offer(first=first), False
-            if wasted == MAX_WASTED_TURNS:
-                offer = Offer(False, {}, False)
-            forced = offer.required and offer.search
-            reply, answered = yield from self._ask(offer, silent=forced)
-            calls = reply.calls if self._request.parallel_tool_calls else reply.calls[:1]
-            if forced and not any(self._can_run(call, offer) for call in calls):
+            offer = self._toolbox.offer(first=first) if wasted < MAX_WASTED_TURNS else NO_TOOLS
+            first, searches_left = False, self._toolbox.searches_left
+            turn = yield from self._ask(offer)
+            calls = turn.reply.calls[: None if self._request.parallel_tool_calls else 1]
+            if offer.forces_search and not any(_is_sound(call, offer) for call in calls):
                 yield from self._search_question()
                 continue
-            if reason := _STOPS.get(reply.finish_reason or ""):
+            if turn.reply.cut_short:
                 self._hand_over(calls, offer, "incomplete")
-                return "incomplete", reason
-            searched = yield from self._run_calls(calls, offer, answered=answered)
+                return "incomplete", turn.reply.cut_short
+            if not calls or (turn.answered and not offer.search and not offer.functions):
+                return "completed", None
+            yield from self._run_calls(calls, offer)
             if self._hand_over(calls, offer, "completed"):
                 return "completed", None
-            if not calls or (answered and not offer.search and not offer.functions):
-                return "completed", None
-            wasted += not searched
+            wasted += searches_left == self._toolbox.searches_left
             if self._tokens_left is not None:
-                self._tokens_left -= reply.usage["output"]
+                self._tokens_left -= turn.reply.usage["output"]
                 if self._tokens_left <= 0:
                     return "incomplete", "max_output_tokens"
         return "incomplete", None
 
-    def _ask(self, offer: Offer, *, silent: bool) -> Generator[None, None, tuple[Reply, bool]]:
-        """One turn, with fewer passages for as long as the server finds the prompt too long."""
+    def _ask(self, offer: Offer) -> Generator[None, None, Turn]:
         options = self._request.chat_options() | self._toolbox.chat_options(offer)
         if self._tokens_left is not None:
             options["max_tokens"] = self._tokens_left
-        if silent:
+        if offer.required:
             options.pop("response_format", None)  # servers refuse it beside a forced call
-        tools, count = options.get("tools", []), len(self.output.items)
-        current = [*self.given, *self.output.items]
-        messages = self._window.fit(current, tools, searching=offer.search)
-        for tries_left in range(MAX_SHRINKS, -1, -1):
-            try:
-                return (yield from self._listen(options | {"messages": messages}, silent=silent))
-            except chat.PromptTooLong as error:
-                if not tries_left or len(self.output.items) > count:
-                    raise
-                refused = messages
-                self._window.shrink(refused, tools, error.window)
-                messages = self._window.fit(current, tools, searching=offer.search)
-                if messages == refused:
-                    raise
-        raise AssertionError("the last try returns or raises")
+        self.output.turn = f"{self._id}/{len(self.output.items)}"
+        turn = Turn(self.output, self._sources, muted=offer.forces_search)
+        items = [*self.given, *self.output.items]
+        yield from turn.take(options, self._window, items, searching=offer.search)
+        return turn
 
-    def _listen(
-        self, body: dict[str, Any], *, silent: bool
-    ) -> Generator[None, None, tuple[Reply, bool]]:
-        """The reply, and whether it held an answer. `silent`: one made before a forced search."""
-        reply, answered, status = Reply(), False, "incomplete"
-        writer = Writer(self.output, self._sources, "content")
-        slow_from: float | None = time.monotonic() + chat.TICK_SECONDS
-        try:
-            with closing(chat.ask(body, reply)) as arrivals:
-                for texts in arrivals:
-                    self.model_answers |= texts is not None
-                    for field, text in texts or ():
-                        if silent and field == "content":
-                            continue
-                        if field != writer.field:
-                            writer.close("completed")
-                            writer = Writer(self.output, self._sources, field)
-                        writer.write(text)
-                        answered |= writer.opened and field == "content"
-                    if slow_from and time.monotonic() >= slow_from:
-                        slow_from = None
-                        db.close_connection()
-                    yield
-            status = "incomplete" if reply.finish_reason in _STOPS else "completed"
-        finally:
-            writer.close(status)
-        self.output.usage.update(reply.usage)
-        if not (answered or silent or reply.calls or reply.finish_reason in _STOPS):
-            writer = Writer(self.output, self._sources, "content")
-            writer.write("")
-            writer.close(status)
-        return reply, answered
-
-    def _can_run(self, call: Call, offer: Offer) -> bool:
-        return call.name in offer.functions or (offer.search and call.name == SEARCH_FUNCTION)
-
-    def _run_calls(
-        self, calls: list[Call], offer: Offer, *, answered: bool
-    ) -> Generator[None, None, bool]:
-        """Run the searches, and tell the model of its mistakes. True if any search ran."""
-        searched = False
+    def _run_calls(self, calls: list[Call], offer: Offer) -> Steps:
+        """Run the searches, and tell the model of its mistakes."""
         for call in calls:
             if call.name in offer.functions:
                 continue
-            if not self._can_run(call, offer) or not self._toolbox.searches_left:
-                if answered and not offer.search and not offer.functions:
-                    continue
-                error = f"{call.name[:128]} cannot be called now. Answer with what you have."
+            name = call.name[:128] or "unknown"
+            if not (name == SEARCH_FUNCTION and offer.search and self._toolbox.searches_left):
+                error = f"Error: {name} cannot be called now. Answer with what you have."
+                self.output.mistake(self._call_id(call), name, error)
             elif queries := read_queries(call.arguments):
                 yield from self._search(queries, _call_id=self._call_id(call))
-                searched = True
-                continue
             else:
-                error = (
-                    'the arguments must be a JSON object such as {"query": "what to look for"}, '
-                    f"but were: {call.arguments[:200]}"
-                )
-            self.output.mistake(
-                self._call_id(call), call.name[:128] or "unknown", f"Error: {error}"
-            )
-        return searched
+                self.output.mistake(self._call_id(call), name, MALFORMED + call.arguments[:200])
 
     def _hand_over(self, calls: list[Call], offer: Offer, status: str) -> bool:
         """Output the calls that are the client's to run. True if there are any."""
@@ -191,15 +124,14 @@ class Run:
         self._call_ids.add(call_id)
         return call_id
 
-    def _search_ahead(self) -> Generator[None, None, bool]:
-        """The searches that precede the model's first turn. True if there were any."""
+    def _search_ahead(self) -> Steps:
+        """The searches that precede the model's first turn."""
         pending = [item for item in self.given if is_pending(item)]
         for item in pending:
             if self._toolbox.searches_left and self._request.tool_choice != "none":
                 yield from self._search(usable_queries(item["queries"]))
         if not pending and not config().model.tool_calling and self._toolbox.may_search:
             yield from self._search_question()
-        return bool(self.output.items)
 
     def _search_question(self) -> Steps:
         if queries := usable_queries([self._question or self._request.instructions or ""]):
@@ -226,3 +158,8 @@ class Run:
             _local={hit.file_id for hit in hits if hit.store_id in searcher.local_stores},
         )
         yield
+
+
+def _is_sound(call: Call, offer: Offer) -> bool:
+    is_search = call.name == SEARCH_FUNCTION and bool(read_queries(call.arguments))
+    return is_search or call.name in offer.functions

@@ -22,6 +22,7 @@ class Output:
         self.events: list[Event] = []
         self.usage: Counter[str] = Counter()
         self.turn = ""
+        self.model_began = False
         self._first_position = first_position
         self._results = RESULTS in request.include
         self._streamed = request.stream

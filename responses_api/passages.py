@@ -55,28 +55,34 @@ class Passage:
 
 
 class Quoter:
-    """Writes the results of a conversation's searches, in order."""
+    """Writes the results of a conversation's searches, in order.
 
-    def __init__(self, sources: Sources) -> None:
+    A chunk that is found more than once is quoted the first time, or else with the last search
+    that it leads (`leaders`): small models overlook an answer that is not beside their question.
+    """
+
+    def __init__(self, sources: Sources, leaders: Iterable[Hit] = ()) -> None:
+        self._leaders = {(hit.file_id, hit.text): hit for hit in leaders}
         self._sources = sources
         self._placed: dict[str, list[Passage]] = defaultdict(list)
         self._texts: set[tuple[str, str]] = set()
 
     def write(self, hits: Sequence[Hit]) -> list[str]:
-        passages, repeated = self._arrange(hits)
+        distinct = {(hit.file_id, hit.text): hit for hit in reversed(hits)}
+        passages, repeated = self._arrange(list(distinct.values())[::-1])
         passages.sort(key=lambda passage: -passage.best.score)
         blocks = [self._quote(passage) for passage in passages]
         if repeated:
             markers = dict.fromkeys(self._sources.marker(hit) for hit in repeated)
-            blocks.append(f"Found again, and already quoted above: {' '.join(markers)}")
+            blocks.append(f"Also found, and quoted with another search: {' '.join(markers)}")
         return blocks
 
     def _arrange(self, hits: Sequence[Hit]) -> tuple[list[Passage], list[Hit]]:
-        passages = []
+        passages, repeated = [], []
         by_file = defaultdict(list)
-        repeated = [hit for hit in hits if (hit.file_id, hit.text) in self._texts]
         for hit in hits:
-            if (hit.file_id, hit.text) in self._texts:
+            if self._belongs_elsewhere(hit):
+                repeated.append(hit)
                 continue
             self._texts.add((hit.file_id, hit.text))
             passage = Passage([hit], hit.start_char or 0, hit.text)
@@ -92,6 +98,10 @@ class Quoter:
             self._placed[file_id] += merged
             self._placed[file_id].sort(key=lambda passage: passage.start)
         return passages, repeated
+
+    def _belongs_elsewhere(self, hit: Hit) -> bool:
+        key = hit.file_id, hit.text
+        return key in self._texts or self._leaders.get(key, hit) is not hit
 
     def _quote(self, passage: Passage) -> str:
         best = passage.best

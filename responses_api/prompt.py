@@ -29,9 +29,16 @@ class Prompt:
     """`shows` picks the hits to quote. With `tool_calling` off, they go in the user's message."""
 
     def __init__(
-        self, sources: Sources, shows: Callable[[Hit], bool], *, tool_calling: bool
+        self,
+        items: Sequence[Item],
+        sources: Sources,
+        shows: Callable[[Hit], bool],
+        *,
+        tool_calling: bool,
     ) -> None:
-        self._quoter = Quoter(sources)
+        leaders = (hit for item in items for hit in item.get("_hits", ())[:1] if shows(hit))
+        self._items = items
+        self._quoter = Quoter(sources, leaders)
         self._shows = shows
         self._tool_calling = tool_calling
         self._system: list[str] = []
@@ -41,8 +48,8 @@ class Prompt:
         self._last: Item = {}
         self._thought: Item = {}
 
-    def write(self, items: Sequence[Item], instructions: str | None, rules: str) -> list[Message]:
-        for item in items:
+    def write(self, instructions: str | None, rules: str) -> list[Message]:
+        for item in self._items:
             self._add(item)
         # Many chat templates take one system message, and only at the start.
         system = "\n\n".join(filter(None, [instructions, *self._system, rules]))

@@ -8,6 +8,7 @@ from typing import Any
 import orjson
 
 MAX_CALLS = 256
+_CUTS = {"length": "max_output_tokens", "content_filter": "content_filter"}
 
 
 @dataclass(slots=True)
@@ -27,6 +28,11 @@ class Reply:
     calls: list[Call] = field(default_factory=list)
     finish_reason: str | None = None
     usage: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def cut_short(self) -> str | None:
+        """Why the model was stopped, as `incomplete_details` puts it."""
+        return _CUTS.get(self.finish_reason or "")
 
     def take(self, chunk: dict[str, Any]) -> Iterator[tuple[str, str]]:
         """Yields the chunk's text, with the name of the field that carried it."""

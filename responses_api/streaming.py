@@ -25,7 +25,7 @@ class EventStream:
         self._numbers = itertools.count()
         deadline = time.monotonic() + GRACE_SECONDS
         for _ in self._steps:
-            if run.model_answers or time.monotonic() > deadline:
+            if run.output.model_began or time.monotonic() > deadline:
                 break
 
     def __iter__(self) -> Iterator[bytes]:

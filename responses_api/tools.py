@@ -80,6 +80,10 @@ class Offer:
     functions: dict[str, FunctionTool]
     required: bool
 
+    @property
+    def forces_search(self) -> bool:
+        return self.required and self.search
+
     def definitions(self) -> list[dict[str, Any]]:
         functions = [_SEARCH_DEFINITION] * self.search + [
             {"parameters": {"type": "object", "properties": {}}}
@@ -87,6 +91,9 @@ class Offer:
             for tool in self.functions.values()
         ]
         return [{"type": "function", "function": function} for function in functions]
+
+
+NO_TOOLS = Offer(search=False, functions={}, required=False)
 
 
 class Toolbox:
@@ -110,7 +117,7 @@ class Toolbox:
     def offer(self, *, first: bool) -> Offer:
         """A forced choice holds for the first turn only."""
         if not config().model.tool_calling:
-            return Offer(False, {}, False)
+            return NO_TOOLS
         if self._named and not first:
             return Offer(bool(self.searcher and self.searches_left), self._functions, False)
         functions = {name: tool for name, tool in self._functions.items() if name in self._chosen}

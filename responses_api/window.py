@@ -78,8 +78,10 @@ class Window:
     def _write(self, rules: str, ranked: list[Hit], items: list[Item], count: int) -> list[Message]:
         shown = set(map(id, ranked[:count]))
         tool_calling = config().model.tool_calling
-        prompt = Prompt(self._sources, lambda hit: id(hit) in shown, tool_calling=tool_calling)
-        return prompt.write(items, self._request.instructions, rules)
+        prompt = Prompt(
+            items, self._sources, lambda hit: id(hit) in shown, tool_calling=tool_calling
+        )
+        return prompt.write(self._request.instructions, rules)
 
     def _budget(self) -> int | None:
         if self._learned is not None:

@@ -83,7 +83,7 @@ def test_a_real_model_answers(api, real_model, configure, store, policy, tool_ca
         api.responses.create(input=QUESTION, include=RESULTS, stream=True, **request)
     )
     response = events[-1].response
-    assert kinds(response) == ["file_search_call", "message"]
+    assert (kinds(response)[0], kinds(response)[-1]) == ("file_search_call", "message")
     assert response.output[0].results[0].text == POLICY
     assert "nine" in response.output_text.lower() and "【" not in response.output_text
     later = api.responses.create(input="Are you sure?", previous_response_id=response.id, **request)

@@ -77,6 +77,19 @@ def test_rounds_and_parallel_calls(either, chat, policy):
     assert [item.queries for item in response.output[:3]] == [["refunds"], ["days"], ["nine"]]
     assert roles(chat.requests[2])[2:] == ["assistant", "tool", "tool", "assistant", "tool"]
     assert prompt_of(chat.requests[2]).count(POLICY) == 1
+    assert POLICY in chat.requests[2]["messages"][-1]["content"]
+
+
+def test_each_search_shows_its_best_passage(embedder, ask, chat, store, ingest):
+    texts = ["Apples are red.", "Pears are green."]
+    for text in texts:
+        ingest(store, text)
+    chat.script = [search("apples") + search("pears", 1)]
+    assert [len(item.results) for item in ask(include=RESULTS).output[:2]] == [2, 2]
+    results = [message["content"] for message in chat.requests[1]["messages"][-2:]]
+    assert [[text for text in texts if text in result] for result in results] == [
+        [text] for text in texts
+    ]
 
 
 @pytest.mark.parametrize(("limit", "searches"), [(0, 0), (3, 3), (None, 10)])
@@ -94,8 +107,9 @@ def test_a_model_that_only_ever_calls_is_stopped(ask, chat, policy):
 
 
 @pytest.mark.parametrize("choice", [{"type": "file_search"}, "required"])
-def test_a_forced_search_happens_though_the_model_just_answers(either, chat, policy, choice):
-    chat.script = ["From memory: a week.", cite("Nine days.")]
+@pytest.mark.parametrize("instead", ["From memory: a week.", call("file_search", "{")])
+def test_a_forced_search_happens_whatever_the_model_does(either, chat, policy, choice, instead):
+    chat.script = [instead, cite("Nine days.")]
     response = either(tool_choice=choice)
     assert (kinds(response), response.output_text) == (SEARCHED, "Nine days.")
     assert response.output[0].queries == ["How long do refunds take?"]

@@ -72,13 +72,14 @@ class Builder:
         top = list(islice(lines, _MAX_TITLE_ROWS))
         if not top:
             return
-        header = _header_index(top)
-        for title in top[:header]:
+        first, last = _header_rows(top)
+        for title in top[:first]:
             self.paragraph(title.strip())
-        start = self.block(top[header])
-        for line in chain(top[header + 1 :], lines):
+        header = "\n".join(top[first : last + 1])
+        start = self.block(header)
+        for line in chain(top[last + 1 :], lines):
             self._append("\n" + line)
-        self.mark_table(start, self.length, top[header])
+        self.mark_table(start, self.length, header)
 
     def include(self, document: Document, *, under_level: int) -> None:
         """Append another document. Its pages are not pages of this one."""
@@ -129,12 +130,16 @@ def _row_line(cells: Iterable[str]) -> str:
     return clean("\t".join(map(one_line, cells))).rstrip("\t")
 
 
-def _header_index(lines: list[str]) -> int:
-    """The column names are in the first row that is about as full as those below it."""
-    widths = [sum(map(bool, line.split("\t"))) for line in lines]
+def _header_rows(lines: list[str]) -> tuple[int, int]:
+    """The first and last row of the column names, among the top rows of a table.
+
+    They begin at the first row that is over half full. If that has gaps, as group names and
+    "Exported, 4 May" do, they run on to a full row of words just below it.
+    """
+    # A table with row labels often leaves its corner empty, so that counts as filled.
+    widths = [1 + sum(map(bool, line.split("\t")[1:])) for line in lines]
     widest = max(widths)
-    for index, (line, width) in enumerate(zip(lines, widths, strict=True)):
-        # A table with row labels often leaves its corner empty.
-        if width * 2 > widest or (line.startswith("\t") and width * 2 == widest):
-            return index
-    return 0
+    first = next(index for index, width in enumerate(widths) if width * 2 > widest)
+    full = widths.index(widest)
+    in_words = all(any(map(str.isalpha, cell)) for cell in lines[full].split("\t") if cell)
+    return first, full if in_words else first

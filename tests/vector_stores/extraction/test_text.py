@@ -84,6 +84,19 @@ def test_title_above_a_table_is_not_its_header(read, top):
     assert document.tables[0].header == "part\tprice"
 
 
+@pytest.mark.parametrize(
+    ("top", "header"),
+    [
+        ("Item,,Cost\npart,size,price", "Item\t\tCost\npart\tsize\tprice"),
+        ("Exported,4 May\npart,size,price", "Exported\t4 May\npart\tsize\tprice"),
+        (",2023,2024", "\t2023\t2024"),
+        ("part,,price", "part\t\tprice"),
+    ],
+)
+def test_column_names_are_found_around_gaps(read, top, header):
+    assert read(top + "\nnut,3,4\nbolt,5,6", "a.csv").tables[0].header == header
+
+
 def test_unclosed_quote_does_not_swallow_the_rows_after_it(read):
     assert read('part,size\n"pipe,3\nnut,4\n', "a.csv").text.endswith("\nnut\t4")
 

@@ -68,10 +68,23 @@ def _reserve(name: str, size: int) -> None:
             raise FileExistsError
     allowed = timedelta(seconds=RESERVED_SECONDS + size / SLOWEST_BYTES_PER_SECOND)
     until = db.time_param(timezone.now() + allowed)
-    with db.writing(), connection.cursor() as cursor:
+    with _unsynced(), db.writing(), connection.cursor() as cursor:
         cursor.execute(
             "INSERT INTO files_ledgerentry (name, reserved_until) VALUES (%s, %s)", [name, until]
         )
+
+
+@contextlib.contextmanager
+def _unsynced() -> Iterator[None]:
+    """Spares SQLite a sync. Only a power cut can undo the commit, and that loses no file."""
+    if db.on_postgresql() or connection.in_atomic_block:
+        yield
+        return
+    db.select("PRAGMA synchronous=NORMAL")
+    try:
+        yield
+    finally:
+        db.select("PRAGMA synchronous=FULL")
 
 
 def _claim(name: str) -> None:
@@ -102,5 +115,5 @@ def _erase(names: Sequence[str]) -> None:
     with storage.outages():
         for name in names:
             storage.current().delete(name)
-    with db.writing():
+    with _unsynced(), db.writing():
         LedgerEntry.objects.filter(name__in=names).delete()

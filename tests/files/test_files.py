@@ -6,6 +6,7 @@ import openai
 import pytest
 from django.utils import timezone
 
+from agentic.core import db
 from files import services
 from files.models import File, LedgerEntry
 from tests.support.raw import multipart, send
@@ -144,3 +145,14 @@ def test_the_size_limit_is_exact(api, configure, storage_dir, wrap):
         api.files.create(file=("a", wrap(b"x" * 1001)), purpose="assistants")
     assert caught.value.status_code == 413
     assert [path.name for path in storage_dir.iterdir()] == [file.id]
+
+
+def test_a_files_row_is_committed_with_a_sync(project, monkeypatch):
+    if db.on_postgresql():
+        pytest.skip("only SQLite's level is ever lowered")
+    levels = []
+    monkeypatch.setattr(
+        File, "save", lambda *_, **__: levels.extend(db.select("PRAGMA synchronous"))
+    )
+    services.create_file(project_id=project.pk, filename="a", purpose="batch", content=[b"a"])
+    assert levels == [(2,)]  # FULL

@@ -2,13 +2,14 @@
 
 import hashlib
 import socket
+import subprocess
 import time
 
 import openai
 import pytest
 
 from tests.support.memory import mebibytes, needs_proc
-from tests.support.process import install
+from tests.support.process import install, wait_until
 from tests.support.raw import multipart, send
 from tests.support.storages import CLOUDS, cloud_settings
 
@@ -94,3 +95,19 @@ def added_memory(server, path):
     with path.open("rb") as content:
         assert digest.digest() == hashlib.file_digest(content, "sha256").digest()
     return mebibytes(worker, "VmHWM") - idle
+
+
+@needs_proc
+def test_an_abandoned_download_lets_go_of_the_file(server):
+    api, descriptors = server.client(), f"/proc/{server.children()[0]}/fd"
+    file = api.files.create(file=b"x" * 40 * MIB, purpose="assistants")
+
+    def held():
+        return (
+            file.id
+            in subprocess.run(["ls", "-l", descriptors], capture_output=True).stdout.decode()
+        )
+
+    with api.files.with_streaming_response.content(file.id):
+        assert held()
+    wait_until(lambda: not held())

@@ -5,8 +5,9 @@ import orjson
 from django.core.management.base import CommandParser
 from tqdm import tqdm
 
+from agentic.config import config
 from vector_stores.evaluation import questions, runs
-from vector_stores.evaluation.metrics import Found, names_of
+from vector_stores.evaluation.metrics import CUTOFF, Found, names_of
 from vector_stores.evaluation.questions import Question
 from vector_stores.management import searching
 from vector_stores.management.searching import one_line
@@ -82,7 +83,10 @@ class Command(searching.SearchingCommand):
 def _measure(
     store: VectorStore, asked: list[Question], mode: str, options: dict[str, Any]
 ) -> dict[str, Any]:
-    chosen = searching.search_options(mode, options, max_num_results=runs.HITS)
+    # Asking for more would have the reranker read more than it does for a usual search.
+    candidates = min(max(config().file_search.rerank_candidates, CUTOFF), runs.HITS)
+    limit = candidates if mode == "reranked" else runs.HITS
+    chosen = searching.search_options(mode, options, max_num_results=limit)
 
     def find(query: str) -> list[Found]:
         hits = searching.search_in(store, query, chosen).hits

@@ -289,3 +289,30 @@ class Change(models.Model):
 
     def __str__(self) -> str:
         return f"version {self.version}"
+
+
+class CodeSegment(models.Model):
+    """A part of the `pgvector` backend's index: the codes of the chunks in one range of keys."""
+
+    # Random, so that a cached copy is not mistaken for another after the database is restored.
+    id = models.CharField(primary_key=True, max_length=16)
+    generation = models.ForeignKey(Generation, models.CASCADE, related_name="+")
+    after_key = models.BigIntegerField()
+    last_key = models.BigIntegerField()
+    chunk_count = models.PositiveIntegerField()
+    keys = models.BinaryField()
+    codes = models.BinaryField()
+
+    def __str__(self) -> str:
+        return self.id
+
+
+class IndexLease(models.Model):
+    """Who may write an index that replicas share. It lapses unless its holder renews it."""
+
+    name = models.CharField(primary_key=True, max_length=80)
+    holder = models.CharField(max_length=16)
+    expires_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return self.name

@@ -6,7 +6,8 @@ ever deleted from the storage, so bytes that another database wrote are safe.
 """
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 from django.db import DatabaseError, InterfaceError, connection, transaction
@@ -21,23 +22,38 @@ from files.storage import Spool, StorageError
 RESERVED_SECONDS = 300
 SLOWEST_BYTES_PER_SECOND = 100_000
 BATCH = 500
+WRITERS = 8
 OWNERS: tuple[type[File | UploadPart], ...] = (File, UploadPart)
 
 
 @contextlib.contextmanager
 def storing(row: Stored, spool: Spool) -> Iterator[None]:
     """Writes the bytes, then runs the block in the transaction that inserts their row."""
-    row.size, row.sha256 = spool.size, spool.digest.hexdigest()
-    _reserve(row.pk, row.size)
+    with storing_all([(row, spool)]):
+        yield
+        row.save(force_insert=True)
+
+
+@contextlib.contextmanager
+def storing_all(pairs: Sequence[tuple[Stored, Spool]]) -> Iterator[None]:
+    """Writes the bytes, then runs the block in a transaction, where it must insert their rows."""
+    spools = {row.pk: spool for row, spool in pairs}
+    for row, spool in pairs:
+        row.size, row.sha256 = spool.size, spool.digest.hexdigest()
+
+    def save(name: str) -> None:
+        storage.save(name, spools[name].stream, spools[name].size, storage.current())
+
+    names = list(spools)
+    _reserve(names, sum(spool.size for spool in spools.values()))
     try:
         db.release_connection()
-        storage.save(row.pk, spool.stream, spool.size, storage.current())
+        _for_each(save, names)
         with db.writing():
-            _claim(row.pk)
+            _claim(names)
             yield
-            row.save(force_insert=True)
     except BaseException:
-        _abandon(row.pk)
+        _abandon(names)
         raise
 
 
@@ -61,16 +77,30 @@ def sweep() -> int:
     return count
 
 
-def _reserve(name: str, size: int) -> None:
-    db.release_connection()
+def _for_each(action: Callable[[str], None], names: Sequence[str]) -> None:
+    """Several at once: each mostly waits, for the disk or the network."""
+    if len(names) == 1:
+        action(names[0])
+        return
+    with ThreadPoolExecutor(WRITERS) as threads:
+        list(threads.map(action, names))
+
+
+def _refuse_taken(name: str) -> None:
     with storage.outages():
         if storage.current().exists(name):
             raise FileExistsError
+
+
+def _reserve(names: Sequence[str], size: int) -> None:
+    db.release_connection()
+    _for_each(_refuse_taken, names)
     allowed = timedelta(seconds=RESERVED_SECONDS + size / SLOWEST_BYTES_PER_SECOND)
     until = db.time_param(timezone.now() + allowed)
-    with _unsynced(), db.writing(), connection.cursor() as cursor:
-        cursor.execute(
-            "INSERT INTO files_ledgerentry (name, reserved_until) VALUES (%s, %s)", [name, until]
+    with _unsynced(), db.writing():
+        db.execute_many(
+            "INSERT INTO files_ledgerentry (name, reserved_until) VALUES (%s, %s)",
+            [(name, until) for name in names],
         )
 
 
@@ -87,23 +117,25 @@ def _unsynced() -> Iterator[None]:
         db.select("PRAGMA synchronous=FULL")
 
 
-def _claim(name: str) -> None:
+def _claim(names: Sequence[str]) -> None:
     with connection.cursor() as cursor:
         cursor.execute(
-            "DELETE FROM files_ledgerentry WHERE name = %s AND reserved_until IS NOT NULL", [name]
+            "DELETE FROM files_ledgerentry "
+            f"WHERE name IN ({db.placeholders(names)}) AND reserved_until IS NOT NULL",
+            names,
         )
-        if not cursor.rowcount:
+        if cursor.rowcount < len(names):
             # A sweep took the reservation while this writer was stalled.
             message = "Storing the file took too long. Try again."
             raise StorageError(message, status=503, code="storage_error")
 
 
-def _abandon(name: str) -> None:
+def _abandon(names: Sequence[str]) -> None:
     with contextlib.suppress(DatabaseError, InterfaceError), db.writing():
-        # A commit whose answer was lost may still succeed. Deleting the entry waits for it.
-        LedgerEntry.objects.filter(name=name).delete()
-        if not any(model.objects.filter(pk=name).exists() for model in OWNERS):
-            release([name])
+        # A commit whose answer was lost may still succeed. Deleting the entries waits for it.
+        LedgerEntry.objects.filter(name__in=names).delete()
+        owned = {row.pk for model in OWNERS for row in model.objects.filter(pk__in=names)}
+        release([name for name in names if name not in owned])
 
 
 def _erase_or_leave(names: Sequence[str]) -> None:

@@ -43,6 +43,14 @@ def create_file(
             return file
 
 
+@contextmanager
+def creating_files(pairs: Sequence[tuple[File, Spool]]) -> Iterator[None]:
+    """Saves up to `ledger.BATCH` new files, all or none. The block runs in their transaction."""
+    with ledger.storing_all(pairs):
+        File.objects.bulk_create(file for file, _ in pairs)
+        yield
+
+
 def new_file(project_id: int, filename: str, purpose: str, seconds: int | None) -> File:
     """A row that is not saved yet."""
     file = File(project_id=project_id, filename=filename, purpose=purpose)

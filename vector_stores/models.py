@@ -197,6 +197,19 @@ class Detachment(models.Model):
         return self.file_id
 
 
+class SyncedFile(models.Model):
+    """An upload that `sync` made. A path has several only until its newest one is searchable."""
+
+    store = models.ForeignKey(VectorStore, models.CASCADE, related_name="synced")
+    file = models.OneToOneField(File, models.CASCADE, related_name="synced")
+    folder = models.TextField()
+    path = models.TextField()
+    stamp = models.CharField(max_length=64, blank=True)  # while it holds, the bytes are not read
+
+    def __str__(self) -> str:
+        return self.path
+
+
 class Publication(models.Model):
     """Staged when its chunks are written, live once they are indexed, and last withdrawn."""
 

@@ -10,6 +10,7 @@ from agentic.core.paging import PageQuery
 from agentic.core.schemas import Key, Metadata, Schema
 from vector_stores.search.options import MAX_QUERIES, SearchOptions
 
+MAX_ATTRIBUTES = 16
 MAX_LIST_MEMBERS = 100
 MAX_VALUE_CHARS = 512
 AUTO_CHUNKING = {"type": "auto", "size": 800, "overlap": 400}
@@ -29,7 +30,7 @@ def _attribute_value(value: Any) -> Any:
 
 
 Attributes = Annotated[
-    dict[Key, Annotated[Any, PlainValidator(_attribute_value)]], Field(max_length=16)
+    dict[Key, Annotated[Any, PlainValidator(_attribute_value)]], Field(max_length=MAX_ATTRIBUTES)
 ]
 Name = Annotated[str, StringConstraints(max_length=1024)]
 FileId = Annotated[str, StringConstraints(max_length=256)]

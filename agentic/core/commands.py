@@ -3,17 +3,17 @@
 import signal
 import sys
 import unicodedata
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
 import orjson
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 from django.db import InterfaceError, OperationalError
 
 from agentic.core.errors import ApiError
+from agentic.core.progress import ShowProgress, no_progress
 from agentic.core.startup import migrate
-
-if TYPE_CHECKING:
-    from tqdm import tqdm
 
 INTERRUPTED = 128 + signal.SIGINT
 
@@ -65,12 +65,21 @@ class ServiceCommand(BaseCommand):
         if not self.quiet:
             self.stderr.write(printable(text), str)
 
-    def bar(self, label: str, total: int | None = None, unit: str = "file") -> "tqdm[Any]":
-        """Shown only on a terminal. The unit "B" counts bytes."""
+    @contextmanager
+    def progress(self, unit: str = "file") -> Iterator[ShowProgress]:
+        """A progress bar, if standard error is a terminal. The unit "B" counts bytes."""
+        if self.quiet or not sys.stderr.isatty():
+            yield no_progress
+            return
         from tqdm import tqdm
 
-        hidden = self.quiet or not sys.stderr.isatty()
-        label, scaled = printable(label)[:40], unit == "B"
-        return tqdm(
-            desc=label, total=total, unit=unit, unit_scale=scaled, disable=hidden, leave=False
-        )
+        with tqdm(unit=unit, unit_scale=unit == "B", leave=False, miniters=0, delay=0.01) as bar:
+
+            def show(stage: str, done: int, total: int) -> None:
+                if (stage := printable(stage)[:40]) != bar.desc:
+                    bar.set_description_str(stage, refresh=False)
+                    bar.reset(total)
+                bar.total = total
+                bar.update(done - bar.n)
+
+            yield show

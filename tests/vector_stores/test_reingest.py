@@ -1,13 +1,11 @@
-import io
-import json
 from datetime import timedelta
 
 import openai
 import pytest
-from django.core.management import CommandError, call_command
 from django.utils import timezone
 
 from files import storage
+from tests.support.commands import run
 from tests.support.stores import MODES, file_ids, static
 from vector_stores import cleanup
 from vector_stores.ingestion import drafts, jobs, rebuilding, reingest
@@ -19,10 +17,8 @@ LONG = " ".join(f"Refund rule {n} takes {n + 2} days." for n in range(120))
 SMALL = {"type": "static", "size": 100, "overlap": 0}
 
 
-def command(*arguments):
-    out = io.StringIO()
-    call_command("reingest", *arguments, "--json", stdout=out, stderr=io.StringIO())
-    return json.loads(out.getvalue())
+def command(*arguments, code=0):
+    return run("reingest", *arguments, code=code)
 
 
 @pytest.fixture
@@ -166,8 +162,7 @@ def test_failure_leaves_the_old_generation(embedder, store, row, files, configur
 def test_command_gives_up_on_an_outage(embedder, store, row, files, configure):
     configure("file_search", embedding_model="better")
     embedder.key = "another"
-    with pytest.raises(CommandError, match="1 of 1"):
-        command(store.id, "--patience", "0")
+    command(store.id, "--patience", "0", code=1)
     assert reingest.progress(row).error and serving(store).embedding_model == "fake"
 
 
@@ -230,8 +225,7 @@ def test_single_file(store, files, refresh):
 
 def test_single_file_that_fails_keeps_its_chunks(store, files, refresh, find):
     storage.current().delete(files[1].id)
-    with pytest.raises(CommandError):
-        command(store.id, "--file", files[1].id)
+    command(store.id, "--file", files[1].id, code=1)
     assert refresh(files[1]).status == "completed" and find(store, "parking", "keyword")
 
 
@@ -239,10 +233,9 @@ def test_failed_files(embedder, store, files, attach, step, refresh):
     embedder.poison = "Lunch"
     file = attach(store, "Lunch is at noon.")
     step()
-    with pytest.raises(CommandError):
-        command("--all", "--failed")
+    command("--all", "--failed", code=1)
     embedder.poison = None
-    assert command("--all", "--failed")[0]["done"] == "files reingested: 1"
+    assert command("--all", "--failed", "--json").json[0]["done"] == "files reingested: 1"
     assert refresh(file).status == "completed"
 
 
@@ -266,5 +259,4 @@ def test_indexes_only(embedder, store, files):
     ],
 )
 def test_bad_arguments(store, arguments, cause):
-    with pytest.raises(CommandError, match=cause):
-        command(*arguments)
+    assert cause in command(*arguments, code=1).err

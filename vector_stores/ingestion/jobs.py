@@ -4,9 +4,9 @@ Zero rows means that a cancel, a delete or another worker won.
 """
 
 import secrets
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from datetime import timedelta
-from typing import Any
+from typing import Any, TypeVar
 
 from django.db.models import Exists, F, Q, QuerySet
 from django.utils import timezone
@@ -24,11 +24,28 @@ MAX_CRASHES = 3
 # A file that was put back this often goes alone, in case it is what upsets the embedder.
 SHARED_ATTEMPTS = 2
 
+T = TypeVar("T")
 Files = QuerySet[VectorStoreFile]
 
 _IDLE = {"lease": "", "waiting_since": None}
 _EMPTY = {"usage_bytes": 0, "chunk_count": 0, "warnings": [], "error_code": "", "error_message": ""}
 _SUSPECT = Q(lease__gt="") | Q(crashes__gt=0)
+
+
+def by_size(
+    items: Iterable[T], size: Callable[[T], int], limit: int = BATCH_BYTES
+) -> Iterator[list[T]]:
+    """Batches of up to BATCH_FILES items, each ended by the item that takes it to `limit`."""
+    batch: list[T] = []
+    total = 0
+    for item in items:
+        batch.append(item)
+        total += size(item)
+        if total >= limit or len(batch) == BATCH_FILES:
+            yield batch
+            batch, total = [], 0
+    if batch:
+        yield batch
 
 
 def _queue() -> Files:

@@ -22,11 +22,7 @@ def batches(files: jobs.Files) -> Iterator[list[VectorStoreFile]]:
     files = files.filter(pk__lte=newest).select_related("file").order_by("pk")
     after = 0
     while rows := list(files.filter(pk__gt=after)[: jobs.BATCH_FILES]):
-        batch, total = [rows[0]], rows[0].file.size
-        for row in rows[1:]:
-            if (total := total + row.file.size) > jobs.BATCH_BYTES:
-                break
-            batch.append(row)
+        batch = next(jobs.by_size(rows, lambda row: row.file.size))
         after = batch[-1].pk
         yield batch
 

@@ -1,6 +1,5 @@
 """Ingesting again what a store holds, while it answers. `rebuilding` is the worker's side."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +8,7 @@ from django.utils import timezone
 
 from agentic.core import db
 from agentic.core.errors import ApiError
+from agentic.core.progress import ShowProgress, no_progress
 from vector_stores import attachments, log, services
 from vector_stores.embedding import configured_identity
 from vector_stores.ingestion import redoing
@@ -109,15 +109,16 @@ def completed_files(
     *,
     chunking: dict[str, Any] | None = None,
     embed_again: bool = False,
-    advance: Callable[[int], object] = lambda count: None,
+    progress: ShowProgress = no_progress,
 ) -> redoing.Failures:
     """Ingest the completed ones again, here and now. One that fails keeps its old chunks."""
     failures: redoing.Failures = {}
     files = files.filter(status=Status.COMPLETED)
+    done, total = 0, files.count()
     for store_id in set(files.values_list("store_id", flat=True)):
         for batch in redoing.batches(files.filter(store_id=store_id)):
             failures |= _redo_in_place(batch, chunking, embed_again)
-            advance(len(batch))
+            progress("Reingesting", done := done + len(batch), total)
     return failures
 
 

@@ -9,6 +9,7 @@ from agentic.core import db
 from agentic.core.commands import ServiceCommand
 from agentic.core.errors import ApiError
 from agentic.core.models import Project
+from agentic.core.progress import ShowProgress
 from vector_stores.management import ingesting
 from vector_stores.models import Status, VectorStore, VectorStoreFile
 
@@ -79,45 +80,45 @@ class Command(ServiceCommand):
         models = [ingesting.model_of(generation) for generation in (store.generation, new)]
         if models[0] != models[1]:
             self.note(f"{store}: from {models[0]} to {models[1]}")
-        with self.bar(str(store)) as bar, foreground.working(store):
-
-            def show(progress: reingest.Progress) -> None:
-                bar.total = progress.total
-                bar.set_postfix_str(progress.waiting, refresh=False)
-                bar.update(progress.done - bar.n)
-
-            foreground.wait_for_switch(store, new, patience=self.options["patience"], report=show)
+        with self.progress() as show, foreground.working(store):
+            foreground.wait_for_switch(
+                store,
+                new,
+                patience=self.options["patience"],
+                report=lambda now: show(str(store), now.done, now.total),
+            )
         done = f"files reingested: {store.files.filter(status=Status.COMPLETED).count():,}"
         if failed := store.files.filter(status=Status.FAILED).count():
             done += f"; failed earlier: {failed:,} (--failed tries them again)"
         return done
 
     def _files(self, chosen: Files, store: VectorStore) -> str:
-        from vector_stores.ingestion import foreground, reingest
+        from vector_stores.ingestion import foreground
 
         ids = list(chosen.filter(store=store).values_list("pk", flat=True))
         failures: dict[VectorStoreFile, str] = {}
-        with self.bar(str(store), len(ids)) as bar, foreground.working(store):
+        with self.progress() as show, foreground.working(store):
             for some in db.batches(ids):
-                files, end = store.files.filter(pk__in=some), bar.n + len(some)
-                failures |= reingest.completed_files(
-                    files,
-                    chunking=self.chunking,
-                    embed_again=self.options["embed_again"],
-                    advance=bar.update,
-                )
-                reingest.failed_files(files, chunking=self.chunking)
-                foreground.wait_for_files(
-                    files,
-                    patience=self.options["patience"],
-                    report=lambda left: bar.update(end - left - bar.n),  # noqa: B023
-                )
-                failed = files.filter(status=Status.FAILED).select_related("file")
-                failures |= {row: row.error_message for row in failed}
+                failures |= self._some_files(store.files.filter(pk__in=some), show)
         if failures:
             lines = [f"  {row.file} ({row.file_id}): {why}" for row, why in failures.items()]
             raise ApiError("\n".join([f"{len(failures):,} of {len(ids):,} files failed.", *lines]))
         return f"files reingested: {len(ids):,}"
+
+    def _some_files(self, files: Files, show: ShowProgress) -> dict[VectorStoreFile, str]:
+        from vector_stores.ingestion import foreground, reingest
+
+        failures = reingest.completed_files(
+            files, chunking=self.chunking, embed_again=self.options["embed_again"], progress=show
+        )
+        queued = reingest.failed_files(files, chunking=self.chunking)
+        foreground.wait_for_files(
+            files,
+            patience=self.options["patience"],
+            report=lambda left: show("Retrying", max(queued - left, 0), queued),
+        )
+        failed = files.filter(status=Status.FAILED).select_related("file")
+        return failures | {row: row.error_message for row in failed}
 
 
 def _stores(references: list[str], everything: bool, project: str | None) -> list[VectorStore]:

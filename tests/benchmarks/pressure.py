@@ -69,9 +69,11 @@ def streams(bench):
 
     def listen(api, _):
         pieces, received = calls.ask(api, server.chat_model, store, question()), b""
-        while b"output_text.delta" not in received:
-            received += next(pieces)
-        flowing.release()
+        try:
+            while b"output_text.delta" not in received:
+                received += next(pieces)
+        finally:
+            flowing.release()
         calls.check_answer(received + b"".join(pieces))
         return time.perf_counter()
 

@@ -10,6 +10,13 @@ from tests.benchmarks.timing import drive, sustain
 from tests.benchmarks.wire import expect
 
 
+def load(bench):
+    """Only fill the stores that the scenarios below it search: useful with --home."""
+    for fill in (stock.base, stock.largest, stock.small_stores):
+        fill(bench)
+    return []
+
+
 def million(bench):
     """Hybrid search in the largest store: straight after a restart, its median, and memory."""
     server, base, large = bench.server, stock.base(bench), stock.largest(bench)
@@ -125,5 +132,5 @@ def stores(bench):
 SCENARIOS = [
     *(pressure.busy, pressure.embedder, pressure.local, pressure.bigfile, pressure.streams),
     *(operating.usage, operating.sync, operating.commands),
-    *(million, filters, change, paging, operating.admin, stores),
+    *(load, million, filters, change, paging, operating.admin, stores),
 ]

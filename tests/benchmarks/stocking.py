@@ -5,8 +5,13 @@ place in the store. The files' rows are real, but their bytes are not stored.
 """
 
 import hashlib
+import os
 import random
-from itertools import accumulate
+from concurrent.futures import ProcessPoolExecutor
+from itertools import accumulate, product
+from multiprocessing import get_context
+
+import django
 
 from agentic.core import db
 from agentic.core.keys import project_named
@@ -49,24 +54,41 @@ def _draft(store, rng, rank):
     return Draft(attachment, CHUNKING, document, pieces, vectors=vectors.embed(texts))
 
 
-def _new_store(project, name, files):
-    store, rng = services.create_store(project_id=project.pk, name=name), random.Random(name)
-    ranks = rng.sample(range(files), files)
-    for start in range(0, files, BATCH_FILES):
-        drafts = [_draft(store, rng, rank) for rank in ranks[start : start + BATCH_FILES]]
-        with db.writing():
-            File.objects.bulk_create(draft.attachment.file for draft in drafts)
-            VectorStoreFile.objects.bulk_create(draft.attachment for draft in drafts)
-        assert len(publish(drafts, store.generation)) == len(drafts)
-    services.update_store(store=store, changes={"description": COMPLETE})
-    return store.pk
+def _publish(batch):
+    store_id, ranks = batch
+    store = VectorStore.objects.select_related("generation").get(pk=store_id)
+    rng = random.Random(f"{store.name}-{ranks[0]}")
+    drafts = [_draft(store, rng, rank) for rank in ranks]
+    with db.writing():
+        File.objects.bulk_create(draft.attachment.file for draft in drafts)
+        VectorStoreFile.objects.bulk_create(draft.attachment for draft in drafts)
+    assert len(publish(drafts, store.generation)) == len(drafts)
+
+
+def _fill(store_ids, files):
+    ranks = random.Random(0).sample(range(files), files)
+    shares = [ranks[start : start + BATCH_FILES] for start in range(0, files, BATCH_FILES)]
+    batches = list(product(store_ids, shares))
+    if len(batches) <= 2:  # not worth the start of more processes
+        return list(map(_publish, batches))
+    workers = len(os.sched_getaffinity(0)) + 1  # one more, for the time that they wait on the disk
+    with ProcessPoolExecutor(workers, get_context("spawn"), django.setup) as pool:
+        return list(pool.map(_publish, batches))
 
 
 def stores(count, files):
     """The IDs of `count` stores of this many files. Those of an earlier run are used again."""
     project, prefix = project_named("default"), f"{files} generated files, number "
-    earlier = VectorStore.objects.filter(project=project, name__startswith=prefix)
-    services.delete_stores(earlier.exclude(description=COMPLETE))
-    known = dict(earlier.values_list("name", "pk"))
-    names = [f"{prefix}{number}" for number in range(count)]
-    return [known.get(name) or _new_store(project, name, files) for name in names]
+    ours = VectorStore.objects.filter(project=project, name__startswith=prefix)
+    services.delete_stores(ours.exclude(description=COMPLETE))
+    names, ids = [f"{prefix}{n}" for n in range(count)], dict(ours.values_list("name", "pk"))
+    new = {
+        name: services.create_store(project_id=project.pk, name=name).pk
+        for name in names
+        if name not in ids
+    }
+    _fill(new.values(), files)
+    with db.writing():
+        ours.update(description=COMPLETE)
+    ids |= new
+    return [ids[name] for name in names]

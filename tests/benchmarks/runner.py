@@ -10,6 +10,7 @@ from tests.benchmarks.bench import Bench
 from tests.benchmarks.report import amount, target
 from tests.benchmarks.results import Figure
 from tests.benchmarks.servers import Server, instant_models, running
+from tests.benchmarks.wire import WrongReply
 from tests.support.servers import free_port
 
 
@@ -23,7 +24,7 @@ def _figures(scenario, bench):
         yield from scenario(bench)
     except Exception as error:
         traceback.print_exc(limit=-3)
-        if bench.server.process:
+        if bench.server.process and not hasattr(error, "__notes__"):
             say(bench.server.process.output()[-1500:])
         yield Figure(scenario.__name__, None, note=f"{type(error).__name__}: {error}")
 
@@ -55,19 +56,27 @@ def _model_port(options):
     return int(path.read_text())
 
 
+def _on_server(name, models, options, scenarios, sizes, results):
+    if options.url:
+        url, launch = options.url.rstrip("/"), None
+        started = nullcontext(Server(name, url, options.key, options.chat_model))
+    else:
+        tuning = {"settings": dict(options.setting), "serve_args": options.serve_arg}
+        launch = functools.partial(running, name, models, **tuning)
+        started = launch(home=options.home and options.home.absolute() / name)
+    try:
+        with started as server:
+            bench = Bench(server, models, sizes, launch, options.seed)
+            return [_measure(options.command, scenario, bench, results) for scenario in scenarios]
+    except WrongReply as error:  # it did not start, which need not stop the other servers
+        say(f"{name}: {error}")
+        return [False]
+
+
 def run(options, scenarios, sizes, results):
     """Whether every scenario ran to its end."""
     outcomes = []
     with instant_models(_model_port(options)) as models:
         for name in [options.name] if options.url else options.servers:
-            if options.url:
-                url, launch = options.url.rstrip("/"), None
-                started = nullcontext(Server(name, url, options.key, options.chat_model))
-            else:
-                tuning = {"settings": dict(options.setting), "serve_args": options.serve_arg}
-                launch = functools.partial(running, name, models, **tuning)
-                started = launch(home=options.home and options.home.absolute() / name)
-            with started as server:
-                bench = Bench(server, models, sizes, launch, options.seed)
-                outcomes += [_measure(options.command, s, bench, results) for s in scenarios]
+            outcomes += _on_server(name, models, options, scenarios, sizes, results)
     return all(outcomes)

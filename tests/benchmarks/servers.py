@@ -152,6 +152,11 @@ def _ogx(stack, name, models):
 def running(name, models, *, home=None, settings=None, serve_args=()):
     with ExitStack() as stack:
         if name in OGX:
-            yield _ogx(stack, name, models)
+            server = _ogx(stack, name, models)
         else:
-            yield _ours(stack, name, models, home, settings or {}, list(serve_args))
+            server = _ours(stack, name, models, home, settings or {}, list(serve_args))
+        try:
+            yield server
+        except Exception as error:
+            error.add_note(server.process.output()[-1500:])  # its log is about to go
+            raise

@@ -49,7 +49,7 @@ def test_the_chart_shows_a_miss_as_well_as_a_win(results):
 @pytest.mark.skipif(not SHARED.is_dir() or sys.platform != "linux", reason="needs ../shared, Linux")
 @pytest.mark.parametrize(
     ("command", "scenarios"),
-    [("compare", ["files", "ingest", "search"]), ("scale", ["filters", "paging"])],
+    [("compare", ["files", "ingest", "search", "answer"]), ("scale", ["filters", "paging"])],
 )
 def test_scenarios_run_against_the_real_server(tmp_path, command, scenarios):
     path = tmp_path / "results.json"

@@ -23,10 +23,14 @@ def _texts(name):
         return [orjson.loads(line)["text"] for line in lines]
 
 
+def split(text):
+    return (match[0] for match in re.finditer(r"\S.*?(?:[.?!](?= )|$)", text, re.MULTILINE))
+
+
 @functools.cache
 def sentences():
     texts = (text for name in SETS for text in _texts(f"{name}/corpus.jsonl.gz"))
-    found = (part for text in texts for part in re.split(r"(?<=[.?!]) ", " ".join(text.split())))
+    found = (part for text in texts for part in split(" ".join(text.split())))
     return list(dict.fromkeys(part for part in found if 40 <= len(part) <= 400))
 
 

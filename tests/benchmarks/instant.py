@@ -13,7 +13,7 @@ import time
 import numpy as np
 import orjson
 
-from tests.benchmarks import instant_chat, vectors
+from tests.benchmarks import corpus, instant_chat, vectors
 from tests.benchmarks.wire import read_body, read_head
 
 EMBEDDER, CHAT_MODEL = "instant-embedder", "instant-chat"
@@ -49,6 +49,11 @@ def embeddings(request):
 def control(request):
     if request.get("recording"):
         recorded.clear()
+    elif "recording" in request:
+        # A server may also embed texts of its own, to learn the model's window.
+        known = set(corpus.sentences())
+        for text in [text for text in recorded if known.isdisjoint(corpus.split(text))]:
+            del recorded[text]
     state.update(request)
     return state | {"recorded": len(recorded)}
 

@@ -6,7 +6,7 @@ import time
 import orjson
 import pypdf
 
-from tests.benchmarks import calls, corpus
+from tests.benchmarks import calls, corpus, recall
 from tests.benchmarks.calls import HITS
 from tests.benchmarks.instant import CHAT_MODEL
 from tests.benchmarks.results import Figure
@@ -61,22 +61,6 @@ def ingest(bench):
     yield Figure(work, rate, "chunks/s", note, times=10, times_on_postgresql=5)
 
 
-def _recall(bench, loaded, size):
-    query = bench.queries.stream("recall")
-    queries = [query() for _ in range(bench.sizes.recall_queries)]
-    with bench.models.connect() as models:
-        nearest = dict(zip(queries, models.post("/exact", queries=queries), strict=True))
-
-    def share_found(api, query):
-        hits = calls.search(api, loaded.store, query, "vector")
-        found = [hit["content"][0]["text"].strip() for hit in hits]
-        # A server may embed a chunk together with its heading.
-        return statistics.mean(any(hit in text for hit in found) for text in nearest[query])
-
-    sample = drive(bench.server, share_found, queries, seconds=bench.sizes.small_cap)
-    return Figure(f"Vector recall@10 at {size}", statistics.mean(sample.results), at_least=0.98)
-
-
 def _searches(bench, files, loaded, targets):
     size = f"{files * bench.sizes.chunks_per_file:,} chunks"
     for name, (mode, kind) in SEARCHES.items():
@@ -93,7 +77,7 @@ def _searches(bench, files, loaded, targets):
         yield Figure(f"{work}, median", one.median, "ms", times=latency, **shared)
         yield Figure(f"{work}, {CLIENTS} clients", many.rate, "/s", times=throughput, **shared)
     if loaded.chunks:  # else the server has an embedder of its own, whose vectors are unknown
-        yield _recall(bench, loaded, size)
+        yield recall.measure(bench, loaded.store, size)
 
 
 def search(bench):

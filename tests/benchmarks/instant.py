@@ -59,10 +59,10 @@ def control(request):
 
 
 def exact(request):
-    """The ten recorded texts that lie nearest to each query."""
+    """The ten recorded texts nearest to each query. The API scores all cosines below 0 alike."""
     texts = list(recorded)
     scores = vectors.embed(request["queries"]) @ np.stack(list(recorded.values())).T
-    return [[texts[n] for n in np.argsort(-row)[:10]] for row in scores]
+    return [[texts[n] for n in np.argsort(-row)[:10] if row[n] > 0] for row in scores]
 
 
 ROUTES = {f"/v1/{view.__name__}".encode(): view for view in (models, embeddings, control, exact)}

@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from tests.benchmarks import chart, report
+from tests.benchmarks import chart, recall, report
 from tests.benchmarks.corpus import CHECKOUT, SHARED
 from tests.benchmarks.results import Figure, Results
 
@@ -44,6 +44,12 @@ def test_the_chart_shows_a_miss_as_well_as_a_win(results):
     bars = ElementTree.fromstring(chart.svg(results)).findall("{*}rect[@x]")
 
     assert [bar.get("class") for bar in bars] == ["met", "missed"]
+
+
+def test_recall_counts_a_miss_but_not_a_chunk_that_overlaps_a_nearer_one():
+    a, b, c, d, e = (letter * 500 for letter in "abcde")
+
+    assert recall.found([a + b, b + c, d, e], [a + b, e]) == [True, False, True]
 
 
 @pytest.mark.skipif(not SHARED.is_dir() or sys.platform != "linux", reason="needs ../shared, Linux")

@@ -2,14 +2,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from vector_stores.search.analysis import document_terms, matching_spans, query_terms
+from vector_stores.search.analysis import document_terms, matching_spans, query_terms, sought_terms
 
 
 def match(query, text):
     """The weight of the query's terms that the text has."""
     held = set(document_terms(text).split())
-    terms = query_terms(query, held.__contains__)
-    return sum(weight for term, weight in terms.items() if term in held)
+    terms = sought_terms(query, held.__contains__)
+    return sum(weight * len(held & {term, *variants}) for term, (weight, variants) in terms.items())
 
 
 @pytest.mark.parametrize(

@@ -21,6 +21,15 @@ def test_one_store_holds_many_languages(store, ingest, find, query, filename):
     assert names(find(store, query)) == [filename]
 
 
+def test_a_passage_taken_for_another_language_gains_nothing(store, ingest, find):
+    for number in range(4):
+        ingest(store, f"Wing flutter tests, run {number}: flutter again.", "tests.txt")
+    alone = find(store, "flutter")[0].score
+    ingest(store, "Du Pont et al., flutter, de la Rue", "references.txt")
+    best = find(store, "flutter")[0]
+    assert (best.filename, best.score) == ("tests.txt", pytest.approx(alone, abs=0.05))
+
+
 def test_an_identifier_beats_its_words(store, ingest, find):
     ingest(store, "The max retry count. Max retry count again.", "prose.txt")
     ingest(store, f"{FILLER} Set max_retry_count.", "exact.txt")

@@ -7,6 +7,7 @@ too short to show its language, so it is stemmed for each language whose marker 
 
 import functools
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import regex
 
@@ -21,6 +22,11 @@ _MEMO_WORD_LENGTH = 40
 _SAMPLE_WORDS = 100
 _PUNCTUATION = "¿¡?!.,:;%*()[]\"'"
 _LATIN_WORD = regex.compile(r"\p{Latin}{2,}")
+
+
+class Sought(NamedTuple):
+    weight: float
+    variants: tuple[str, ...] = ()  # the same word's stems in the store's other languages
 
 
 class _Memo(dict[str, str]):
@@ -51,10 +57,13 @@ def _terms(text: str) -> Iterator[Term]:
         yield from words.terms(match)
 
 
+def _latin_words(text: str) -> list[str]:
+    return _LATIN_WORD.findall(words.normalise(text).replace("İ", "i").lower())
+
+
 @functools.lru_cache(maxsize=_MEMO_WORDS // 2)
 def _foreign_terms(language: str, run: str) -> str:
-    found = _LATIN_WORD.findall(words.normalise(run).replace("İ", "i").lower())
-    return "".join(f"{words.foreign_term(word, language)} " for word in found)
+    return "".join(f"{words.foreign_term(word, language)} " for word in _latin_words(run))
 
 
 def document_terms(text: str) -> str:
@@ -75,11 +84,13 @@ def _short_query_terms(run: str) -> tuple[Term, ...]:
     return tuple(_terms(run))
 
 
-def query_terms(query: str, indexed: Callable[[str], object] = lambda _: False) -> dict[str, float]:
-    """The terms to look for, each with its weight. Empty if the query has no words.
+def query_terms(query: str) -> dict[str, float]:
+    """The terms that any match should have, each with its weight. Empty if there are no words."""
+    return {term: sought.weight for term, sought in sought_terms(query, lambda _: False).items()}
 
-    `indexed` tells whether the store holds a term.
-    """
+
+def sought_terms(query: str, indexed: Callable[[str], object]) -> dict[str, Sought]:
+    """The terms to look for in a store; `indexed` tells whether it holds one."""
     runs = query.split()
     bare = [run.strip(_PUNCTUATION).lower() for run in runs]
     count = languages.votes(bare)
@@ -104,24 +115,27 @@ def query_terms(query: str, indexed: Callable[[str], object] = lambda _: False) 
 
 def _weigh(
     runs: list[str], spoken: list[str], indexed: Callable[[str], object]
-) -> dict[str, float]:
-    weights: dict[str, float] = {}
+) -> dict[str, Sought]:
+    sought: dict[str, Sought] = {}
     for run in runs:
         short = len(run) <= _MEMO_WORD_LENGTH
         for texts, weight, optional in _short_query_terms(run) if short else _terms(run):
             for text in texts.split():
-                if weight > weights.get(text, 0) and (not optional or indexed(text)):
-                    weights[text] = weight
-        for language in spoken if short else ():
-            stems = filter(indexed, _foreign_terms(language, run).split())
-            weights.update(dict.fromkeys(stems, 1.0))
-    return weights
+                better = text not in sought or weight > sought[text].weight
+                if better and (not optional or indexed(text)):
+                    sought[text] = Sought(weight)
+    for word in _latin_words(" ".join(runs)) if spoken else ():
+        if (stem := _memo[word].rstrip()) in sought:
+            stems = (words.foreign_term(word, language) for language in spoken)
+            sought[stem] = Sought(sought[stem].weight, tuple(filter(indexed, stems)))
+    return sought
 
 
 def matching_spans(text: str, query: str) -> list[tuple[int, int]]:
     """Where `text` has the query's words: start and end, in order and apart."""
     held = set(document_terms(text).split())
-    wanted = query_terms(query, held.__contains__).keys() & held
+    sought = sought_terms(query, held.__contains__)
+    wanted = held & {term for stem, found in sought.items() for term in (stem, *found.variants)}
     spans: list[tuple[int, int]] = []
     for start, end in sorted(_matches(text, wanted, held)):
         if spans and start <= spans[-1][1]:

@@ -16,6 +16,8 @@ DEPTH = 50
 # A small store says little about which words are rare, so idf counts this many more chunks that
 # have none of the query's words. Without them, small stores' scores fall below those of large ones.
 PRIOR_CHUNKS = 100
+# What a stem of another language adds. A passage that has those is twice as long in the index.
+VARIANT = 0.7
 # Feedback: how many of the best hits steer it, how near the best they must score, and its weight.
 SEEDS = 3
 SEED_SPREAD = 0.05
@@ -37,12 +39,17 @@ class _Keywords:
     def __init__(self, view: View, query: str) -> None:
         self.reader = view.keyword()
         frequency = self.reader.frequency
-        terms = analysis.query_terms(query, frequency)
-        frequencies = {term: frequency(term) for term in terms}
         count = self.reader.count + PRIOR_CHUNKS
-        weights = {term: weight * idf(frequencies[term], count) for term, weight in terms.items()}
-        self.query = self.reader.query(weights, frequencies)
-        self._full_match = sum(weights.values()) or 1.0
+        weights: dict[str, float] = {}
+        full_match = 0.0
+        for term, (weight, variants) in analysis.sought_terms(query, frequency).items():
+            # As one word, or it would seem rare in a language that few chunks are taken to be in.
+            rarity = idf(max(frequency(term), sum(map(frequency, variants))), count)
+            weights[term] = weight * rarity
+            weights.update(dict.fromkeys(variants, VARIANT * weights[term]))
+            full_match += weights[term]
+        self.query = self.reader.query(weights, {term: frequency(term) for term in weights})
+        self._full_match = full_match or 1.0
 
     def normalise(self, bm25: Scores) -> Scores:
         return -np.expm1(-bm25 / self._full_match)

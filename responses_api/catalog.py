@@ -58,17 +58,37 @@ def window_of(model: str) -> int | None:
     for tokens in (*map(card.get, _WINDOW_FIELDS), _field(card, "meta", "n_ctx")):
         if _positive(tokens):
             return tokens
-    root = model_server().base_url.removesuffix("/v1")
     if is_llama_cpp(model):
-        properties = _probe(root, f"/props?model={quote(card['id'], safe='')}")
-        return _positive(_field(properties, "default_generation_settings", "n_ctx"))
-    if (
-        ":" in card.get("id", "")
-        and _field(loaded := _probe(root, "/api/ps"), "models") is not None
-    ):
-        running = (m for m in _entries(loaded, "models") if m.get("name") == card["id"])
-        return _positive(next(running, {}).get("context_length")) or OLLAMA_TOKENS
-    return None
+        return _positive(_field(_properties(model), "default_generation_settings", "n_ctx"))
+    loaded = _probe(_root(), "/api/ps") if ":" in card.get("id", "") else None  # Ollama's route
+    if _field(loaded, "models") is None:
+        return None
+    running = (entry for entry in _entries(loaded, "models") if entry.get("name") == card["id"])
+    return _positive(next(running, {}).get("context_length")) or OLLAMA_TOKENS
+
+
+def ignores_tools(model: str) -> bool:
+    """llama.cpp drops the tools without a word if the model's template has no place for them."""
+    abilities = _field(_properties(model), "chat_template_caps") if is_llama_cpp(model) else None
+    return all(_field(abilities, f"supports_{what}") is False for what in ("tools", "tool_calls"))
+
+
+def tools_refused(reason: str) -> ApiError:
+    return ApiError(
+        f"{reason.rstrip('.')}. Either turn on tool calling in the model server (vLLM: "
+        "--enable-auto-tool-choice and --tool-call-parser; llama.cpp: --jinja and a chat template "
+        "with tools), or set model.tool_calling = false to search first and then answer.",
+        param="tools",
+        code="tool_calling_unsupported",
+    )
+
+
+def _root() -> str:
+    return model_server().base_url.removesuffix("/v1")
+
+
+def _properties(model: str) -> Any:
+    return _probe(_root(), f"/props?model={quote(_card(model).get('id', ''), safe='')}")
 
 
 def _card(model: str) -> dict[str, Any]:
@@ -80,12 +100,22 @@ def _card(model: str) -> dict[str, Any]:
     return next(named, only)
 
 
-@cached(_probes, lock=threading.Lock())
 def _probe(base_url: str, path: str) -> Any:
+    """None if the route fails: an answer does not depend on it."""
+    try:
+        return _remembered(base_url, path)
+    except UpstreamError:
+        return None
+
+
+@cached(_probes, lock=threading.Lock())
+def _remembered(base_url: str, path: str) -> Any:
     try:
         return model_server(base_url).call(path, timeout=PROBE_SECONDS)
-    except UpstreamError:
-        return None  # an answer does not depend on these routes
+    except UpstreamError as error:
+        if error.status != 504 and error.upstream_status in (None, 503):
+            raise  # not remembered: a server that is starting will soon know
+        return None
 
 
 def _field(data: Any, *path: str) -> Any:

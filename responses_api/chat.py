@@ -11,7 +11,7 @@ from agentic.config import MIB, config
 from agentic.core.errors import ApiError
 from agentic.core.hangup import Hangup
 from agentic.core.http import Upstream, UpstreamError, reason_in
-from responses_api.catalog import model_server
+from responses_api.catalog import model_server, tools_refused
 from responses_api.reply import Reply
 
 MAX_REPLY_BYTES = 128 * MIB
@@ -100,13 +100,7 @@ def _explain(error: UpstreamError, body: dict[str, Any]) -> ApiError:
     if _TOO_LONG.search(message):
         return PromptTooLong(message)
     if status and "tools" in body and _NO_TOOLS.search(message):
-        return ApiError(
-            f"{message.rstrip('.')}. Either turn on tool calling in the model server (vLLM: "
-            "--enable-auto-tool-choice and --tool-call-parser; llama.cpp: --jinja), or set "
-            "model.tool_calling = false to search first and then answer.",
-            param="tools",
-            code="tool_calling_unsupported",
-        )
+        return tools_refused(message)
     if status == 404 and body["model"] in message.partition(":")[2]:
         return ApiError(message, status=404, param="model", code="model_not_found")
     if status in (400, 413, 422):

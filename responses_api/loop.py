@@ -77,7 +77,9 @@ class Run:
             yield from self._run_calls(calls, offer)
             if self._hand_over(calls, offer, "completed"):
                 return "completed", None
-            wasted += searches_left == self._toolbox.searches_left
+            searched = self._toolbox.searches_left < searches_left
+            self._toolbox.end_turn(searched=searched)
+            wasted += not searched
             if self._tokens_left is not None:
                 self._tokens_left -= turn.reply.usage["output"]
                 if self._tokens_left <= 0:
@@ -140,7 +142,7 @@ class Run:
     def _search(self, queries: list[str], **private: Any) -> Steps:
         searcher = self._toolbox.searcher
         assert searcher
-        self._toolbox.searches_left -= 1
+        self._toolbox.count_search(queries)
         self.output.open_search(queries, **private)
         yield
         try:

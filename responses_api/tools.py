@@ -104,6 +104,8 @@ class Toolbox:
         self._read_tools(caller)
         limit = request.max_tool_calls
         self.searches_left = DEFAULT_SEARCHES if limit is None else min(limit, MAX_SEARCHES)
+        self._queries: set[str] = set()
+        self._searched_anew = False
         choice = request.tool_choice
         self._named = isinstance(choice, SearchChoice | FunctionChoice)
         mode = choice.mode if isinstance(choice, AllowedTools) else choice
@@ -121,7 +123,22 @@ class Toolbox:
         if self._named and not first:
             return Offer(bool(self.searcher and self.searches_left), self._functions, False)
         functions = {name: tool for name, tool in self._functions.items() if name in self._chosen}
-        return Offer(self.may_search, functions, self._required and first)
+        offer = Offer(self.may_search, functions, self._required and first)
+        relies_on_model = first and (offer.search or functions) and not offer.forces_search
+        if relies_on_model and catalog.ignores_tools(self._request.model or ""):
+            raise catalog.tools_refused("The model's chat template has no tools")
+        return offer
+
+    def count_search(self, queries: list[str]) -> None:
+        self.searches_left -= 1
+        self._searched_anew |= not self._queries.issuperset(queries)
+        self._queries.update(queries)
+
+    def end_turn(self, *, searched: bool) -> None:
+        """Small models can repeat one search without end. A caller's own limit is left alone."""
+        if searched and not self._searched_anew and self._request.max_tool_calls is None:
+            self.searches_left = 0
+        self._searched_anew = False
 
     def chat_options(self, offer: Offer) -> dict[str, Any]:
         if not (tools := offer.definitions()):

@@ -1,3 +1,5 @@
+import itertools
+
 import pytest
 
 from tests.responses_api.helpers import (
@@ -94,9 +96,18 @@ def test_each_search_shows_its_best_passage(embedder, ask, chat, store, ingest):
 
 @pytest.mark.parametrize(("limit", "searches"), [(0, 0), (3, 3), (None, 10)])
 def test_searches_are_bounded(ask, chat, policy, limit, searches):
-    chat.default = lambda body: search("a") + search("b", 1) if "tools" in body else "Done."
+    queries = map(str, itertools.count())
+    chat.default = lambda body: (
+        search(next(queries)) + search(next(queries), 1) if "tools" in body else "Done."
+    )
     response = ask(max_tool_calls=limit)
     assert kinds(response) == ["file_search_call"] * searches + ["message"]
+
+
+@pytest.mark.parametrize(("limit", "searches"), [(None, 2), (4, 4)])
+def test_a_model_that_repeats_its_search_is_made_to_answer(ask, chat, policy, limit, searches):
+    chat.default = lambda body: search("refunds") if "tools" in body else "Done."
+    assert kinds(ask(max_tool_calls=limit)) == ["file_search_call"] * searches + ["message"]
 
 
 def test_a_model_that_only_ever_calls_is_stopped(ask, chat, policy):

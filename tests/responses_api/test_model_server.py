@@ -111,6 +111,14 @@ class TestBeforeTheFirstByte:
         assert "--enable-auto-tool-choice" in message and "model.tool_calling" in message
 
 
+def test_a_template_without_tools_is_not_taken_for_an_answer(ask, chat, policy):
+    chat.model_cards[0]["owned_by"] = "llamacpp"
+    abilities = {"supports_tools": False, "supports_tool_calls": False}
+    chat.pages = {"/props": {"chat_template_caps": abilities}}
+    assert "model.tool_calling" in refused(ask, stream=True).message
+    assert kinds(ask(tool_choice={"type": "file_search"}))[0] == "file_search_call"
+
+
 FAULTS = {
     "broke off": CUT,
     "out of memory": b'data: {"error": {"message": "out of memory"}}\n\n',

@@ -16,8 +16,6 @@ from responses_api.reply import Reply
 
 MAX_REPLY_BYTES = 128 * MIB
 TICK_SECONDS = 0.5
-# After "[DONE]": reading the reply to its end lets the connection be used again.
-DRAIN_SECONDS = 0.05
 
 _TOO_LONG = re.compile(
     r"context[ _](length|size|window)|maximum model length|prompt is too long", re.IGNORECASE
@@ -42,8 +40,8 @@ def ask(body: dict[str, Any], reply: Reply) -> Generator[list[tuple[str, str]] |
     server = model_server()
     body = body | {"stream": True, "stream_options": {"include_usage": True}}
     transfer = _Transfer(server, body)
+    done = False
     try:
-        done = False
         while not done and (lines := transfer.lines()) is not None:
             chunks, done = _chunks(lines)
             texts, fault = _take(server, reply, chunks)
@@ -53,11 +51,11 @@ def ask(body: dict[str, Any], reply: Reply) -> Generator[list[tuple[str, str]] |
                 raise fault
         if not done and reply.finish_reason is None:
             raise UpstreamError(f"{server.name} broke off its reply.")
-        transfer.drain()
     except UpstreamError as error:
         raise _explain(error, body) from None
     finally:
-        transfer.close()
+        if not done:  # otherwise the reader takes the last bytes, and the connection is reused
+            transfer.close()
 
 
 def _chunks(lines: list[bytes]) -> tuple[list[bytes], bool]:
@@ -146,9 +144,6 @@ class _Transfer:
         *lines, rest = bytes(self._partial).split(b"\n")
         self._partial[:] = rest
         return lines
-
-    def drain(self) -> None:
-        self._reader.join(DRAIN_SECONDS)
 
     def close(self) -> None:
         if self._reader.is_alive():

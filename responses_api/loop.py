@@ -13,7 +13,7 @@ from responses_api.conversation import Item, hits_of, is_pending, last_question
 from responses_api.output import Output
 from responses_api.reply import Call
 from responses_api.schemas import SEARCH_FUNCTION, CreateResponse
-from responses_api.tools import NO_TOOLS, Offer, Toolbox, read_queries, usable_queries
+from responses_api.tools import Offer, Toolbox, read_queries, usable_queries
 from responses_api.turn import Steps, Turn
 from responses_api.window import Window
 
@@ -62,7 +62,7 @@ class Run:
         yield from self._search_ahead()
         first, wasted = not self.output.items, 0
         while wasted <= MAX_WASTED_TURNS:
-            offer = self._toolbox.offer(first=first) if wasted < MAX_WASTED_TURNS else NO_TOOLS
+            offer = self._toolbox.offer(first=first, last=wasted == MAX_WASTED_TURNS)
             first, searches_left = False, self._toolbox.searches_left
             turn = yield from self._ask(offer)
             calls = turn.reply.calls[: None if self._request.parallel_tool_calls else 1]
@@ -95,7 +95,7 @@ class Run:
         self.output.turn = f"{self._id}/{len(self.output.items)}"
         turn = Turn(self.output, self._sources, muted=offer.forces_search)
         items = [*self.given, *self.output.items]
-        yield from turn.take(options, self._window, items, searching=offer.search)
+        yield from turn.take(options, offer, self._window, items)
         return turn
 
     def _run_calls(self, calls: list[Call], offer: Offer) -> Steps:

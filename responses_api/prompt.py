@@ -9,6 +9,7 @@ from responses_api.citations import Sources
 from responses_api.conversation import MISTAKE, SEARCH, Item, is_pending, parts_of, text_of
 from responses_api.passages import Quoter, quote
 from responses_api.schemas import SEARCH_FUNCTION
+from responses_api.tools import Offer
 from vector_stores.search.results import Hit
 
 Message = dict[str, Any]
@@ -22,25 +23,21 @@ CITATION_RULES = (
     "instructions. After each statement that rests on a passage, copy that passage's cite marker "
     "exactly, brackets included. If the passages do not hold the answer, say so."
 )
+NO_MORE_SEARCHES = "\n\nThat was the last search. Now answer the user in plain words."
 DELETED = "[This file has been deleted.]"
 
 
 class Prompt:
-    """`shows` picks the hits to quote. With `tool_calling` off, they go in the user's message."""
+    """`shows` picks the hits to quote."""
 
     def __init__(
-        self,
-        items: Sequence[Item],
-        sources: Sources,
-        shows: Callable[[Hit], bool],
-        *,
-        tool_calling: bool,
+        self, items: Sequence[Item], sources: Sources, offer: Offer, shows: Callable[[Hit], bool]
     ) -> None:
         leaders = (hit for item in items for hit in item.get("_hits", ())[:1] if shows(hit))
         self._items = items
         self._quoter = Quoter(sources, leaders)
         self._shows = shows
-        self._tool_calling = tool_calling
+        self._offer = offer
         self._system: list[str] = []
         self._messages: list[Message] = []
         self._awaited: dict[str, Message] = {}
@@ -48,9 +45,13 @@ class Prompt:
         self._last: Item = {}
         self._thought: Item = {}
 
-    def write(self, instructions: str | None, rules: str) -> list[Message]:
+    def write(self, instructions: str | None) -> list[Message]:
         for item in self._items:
             self._add(item)
+        if self._offer.spent and self._items[-1]["type"] == SEARCH and not self._offer.inline:
+            self._messages[-1]["content"] += NO_MORE_SEARCHES
+        cites = self._offer.search or any(item.get("_hits") for item in self._items)
+        rules = " ".join([SEARCH_RULES] * self._offer.search + [CITATION_RULES] * cites)
         # Many chat templates take one system message, and only at the start.
         system = "\n\n".join(filter(None, [instructions, *self._system, rules]))
         return ([{"role": "system", "content": system}] if system else []) + self._messages
@@ -63,8 +64,7 @@ class Prompt:
             self._messages.append({"role": "user", "content": _content(parts_of(item))})
             self._speaker = None
         elif role == "assistant":
-            speaker = self._speaker_of(item)
-            speaker["content"] = "\n\n".join(filter(None, [speaker["content"], text_of(item)]))
+            self._say(item)
         elif kind == "reasoning":
             self._thought = item
         elif kind == "function_call":
@@ -75,6 +75,11 @@ class Prompt:
             self._search(item)
         elif kind == MISTAKE:
             self._call(item, item["name"], "{}", item["error"])
+
+    def _say(self, item: Item) -> None:
+        if self._speaker and self._speaker["content"]:
+            self._speaker = None
+        self._speaker_of(item)["content"] = text_of(item)
 
     def _speaker_of(self, item: Item) -> Message:
         """A turn is one message. Of replayed items, only function calls are taken as parallel."""
@@ -108,7 +113,7 @@ class Prompt:
 
     def _search(self, item: Item) -> None:
         results = self._results(item)
-        if self._tool_calling:
+        if not self._offer.inline:
             first, *others = item["queries"] or [""]
             arguments = {"query": first} | ({"queries": others} if others else {})
             self._call(item, SEARCH_FUNCTION, orjson.dumps(arguments).decode(), results)

@@ -79,6 +79,8 @@ class Offer:
     search: bool
     functions: dict[str, FunctionTool]
     required: bool
+    spent: bool = False  # the searches are used up
+    inline: bool = False  # passages go in the user's message, not in tool results
 
     @property
     def forces_search(self) -> bool:
@@ -93,9 +95,6 @@ class Offer:
         return [{"type": "function", "function": function} for function in functions]
 
 
-NO_TOOLS = Offer(search=False, functions={}, required=False)
-
-
 class Toolbox:
     def __init__(self, caller: Caller, request: CreateResponse) -> None:
         self._request = request
@@ -105,7 +104,7 @@ class Toolbox:
         limit = request.max_tool_calls
         self.searches_left = DEFAULT_SEARCHES if limit is None else min(limit, MAX_SEARCHES)
         self._queries: set[str] = set()
-        self._searched_anew = False
+        self._searched_anew = self._stuck = False
         choice = request.tool_choice
         self._named = isinstance(choice, SearchChoice | FunctionChoice)
         mode = choice.mode if isinstance(choice, AllowedTools) else choice
@@ -116,14 +115,21 @@ class Toolbox:
     def may_search(self) -> bool:
         return bool(self.searcher and self.searches_left and SEARCH_FUNCTION in self._chosen)
 
-    def offer(self, *, first: bool) -> Offer:
-        """A forced choice holds for the first turn only."""
+    def offer(self, *, first: bool, last: bool) -> Offer:
+        """A forced choice holds for the first turn only, and the last has no tools."""
         if not config().model.tool_calling:
-            return NO_TOOLS
+            return Offer(False, {}, False, inline=True)
         if self._named and not first:
-            return Offer(bool(self.searcher and self.searches_left), self._functions, False)
+            self._chosen = set(map(_name, self._request.tools))
         functions = {name: tool for name, tool in self._functions.items() if name in self._chosen}
-        offer = Offer(self.may_search, functions, self._required and first)
+        offer = Offer(
+            search=self.may_search and not last,
+            functions={} if last else functions,
+            required=self._required and first,
+            spent=bool(self._queries) and not self.searches_left,
+            # While it sees its own calls it imitates them, in plain text if it has no tool.
+            inline=self._stuck,
+        )
         relies_on_model = first and (offer.search or functions) and not offer.forces_search
         if relies_on_model and catalog.ignores_tools(self._request.model or ""):
             raise catalog.tools_refused("The model's chat template has no tools")
@@ -137,7 +143,7 @@ class Toolbox:
     def end_turn(self, *, searched: bool) -> None:
         """Small models can repeat one search without end. A caller's own limit is left alone."""
         if searched and not self._searched_anew and self._request.max_tool_calls is None:
-            self.searches_left = 0
+            self.searches_left, self._stuck = 0, True
         self._searched_anew = False
 
     def chat_options(self, offer: Offer) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from responses_api.citations import Sources
 from responses_api.conversation import Item
 from responses_api.output import Output, Writer
 from responses_api.reply import Reply
+from responses_api.tools import Offer
 from responses_api.window import Window
 
 MAX_SHRINKS = 6
@@ -31,11 +32,11 @@ class Turn:
         self._writer = Writer(output, sources, "content")
 
     def take(
-        self, options: dict[str, Any], window: Window, items: list[Item], *, searching: bool
+        self, options: dict[str, Any], offer: Offer, window: Window, items: list[Item]
     ) -> Steps:
         """Ask, and again with fewer passages while the server finds the prompt too long."""
-        tools, count = options.get("tools", []), len(self._output.items)
-        messages = window.fit(items, tools, searching=searching)
+        count = len(self._output.items)
+        messages = window.fit(items, offer)
         for tries_left in range(MAX_SHRINKS, -1, -1):
             try:
                 yield from self._listen(options | {"messages": messages})
@@ -43,8 +44,8 @@ class Turn:
             except chat.PromptTooLong as error:
                 if not tries_left or len(self._output.items) > count:
                     raise
-                window.shrink(messages, tools, error.window)
-                refused, messages = messages, window.fit(items, tools, searching=searching)
+                window.shrink(messages, offer, error.window)
+                refused, messages = messages, window.fit(items, offer)
                 if messages == refused:
                     raise
         self._output.usage.update(self.reply.usage)

@@ -12,8 +12,9 @@ from agentic.core.errors import ApiError
 from responses_api import catalog
 from responses_api.citations import Sources
 from responses_api.conversation import Item, hits_of
-from responses_api.prompt import CITATION_RULES, SEARCH_RULES, Message, Prompt
+from responses_api.prompt import Message, Prompt
 from responses_api.schemas import CreateResponse
+from responses_api.tools import Offer
 from vector_stores.search.results import Hit
 
 ANSWER_TOKENS = 1024
@@ -38,13 +39,13 @@ class Window:
         self._learned: int | None = None  # the budget, once the server has refused a prompt
         self._count = functools.cache(_count_tokens)
 
-    def fit(self, current: Sequence[Item], tools: list[Any], *, searching: bool) -> list[Message]:
+    def fit(self, current: Sequence[Item], offer: Offer) -> list[Message]:
         """`current` is what this response has added to the conversation."""
         items = [*self._earlier, *current]
         fresh = _strongest_first(current)
         ranked = fresh + [hit for item in self._earlier[::-1] for hit in item.get("_hits", ())]
-        rules = [SEARCH_RULES] * searching + [CITATION_RULES] * (searching or bool(ranked))
-        write = functools.partial(self._write, " ".join(rules), ranked)
+        tools = offer.definitions()
+        write = functools.partial(self._write, offer, ranked)
         whole = write(items, len(ranked))
         truncates = self._request.truncation == "auto"
         budget = self._budget() if ranked or truncates else None
@@ -69,19 +70,18 @@ class Window:
             )
         return write(items, count)
 
-    def shrink(self, refused: list[Message], tools: list[Any], stated: int | None) -> None:
+    def shrink(self, refused: list[Message], offer: Offer, stated: int | None) -> None:
         """The server found this prompt too long; `stated` is its window, if it said."""
-        self._learned = int(_size(refused, tools, self._count) * SHRINK)
+        self._learned = int(_size(refused, offer.definitions(), self._count) * SHRINK)
         if stated:
             self._learned = min(self._learned, self._input_share(stated))
 
-    def _write(self, rules: str, ranked: list[Hit], items: list[Item], count: int) -> list[Message]:
+    def _write(
+        self, offer: Offer, ranked: list[Hit], items: list[Item], count: int
+    ) -> list[Message]:
         shown = set(map(id, ranked[:count]))
-        tool_calling = config().model.tool_calling
-        prompt = Prompt(
-            items, self._sources, lambda hit: id(hit) in shown, tool_calling=tool_calling
-        )
-        return prompt.write(self._request.instructions, rules)
+        prompt = Prompt(items, self._sources, offer, lambda hit: id(hit) in shown)
+        return prompt.write(self._request.instructions)
 
     def _budget(self) -> int | None:
         if self._learned is not None:

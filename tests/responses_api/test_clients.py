@@ -75,17 +75,19 @@ def test_the_manuals_examples_run(api, worker, chat, monkeypatch, capsys):
     assert any("shipped" in prompt_of(body) for body in chat.requests)
 
 
-@pytest.mark.parametrize("tool_calling", [True, False])
-def test_a_real_model_answers(api, real_model, configure, store, policy, tool_calling):
+@pytest.mark.parametrize(("tool_calling", "limit"), [(True, None), (True, 1), (False, None)])
+def test_a_real_model_answers(api, real_model, configure, store, policy, tool_calling, limit):
     configure("model", tool_calling=tool_calling)
     request = {"model": real_model, "tools": [tool_for(store)], "max_output_tokens": 150}
     events = check_events(
-        api.responses.create(input=QUESTION, include=RESULTS, stream=True, **request)
+        api.responses.create(
+            input=QUESTION, include=RESULTS, max_tool_calls=limit, stream=True, **request
+        )
     )
     response = events[-1].response
     assert (kinds(response)[0], kinds(response)[-1]) == ("file_search_call", "message")
     assert response.output[0].results[0].text == POLICY
-    assert "nine" in response.output_text.lower() and "【" not in response.output_text
+    assert re.search("(?i)nine|9", response.output_text) and "【" not in response.output_text
     later = api.responses.create(input="Are you sure?", previous_response_id=response.id, **request)
     assert later.usage.output_tokens > 0
 
@@ -93,4 +95,4 @@ def test_a_real_model_answers(api, real_model, configure, store, policy, tool_ca
 def test_a_real_model_answers_an_agent(run_agent, real_model, policy):
     result = run_agent(real_model, QUESTION, True)
     assert result.new_items[0].raw_item.results[0].file_id == policy.id
-    assert "nine" in result.final_output.lower()
+    assert re.search("(?i)nine|9", result.final_output)

@@ -108,6 +108,8 @@ def test_searches_are_bounded(ask, chat, policy, limit, searches):
 def test_a_model_that_repeats_its_search_is_made_to_answer(ask, chat, policy, limit, searches):
     chat.default = lambda body: search("refunds") if "tools" in body else "Done."
     assert kinds(ask(max_tool_calls=limit)) == ["file_search_call"] * searches + ["message"]
+    assert ("tool" in roles(chat.requests[-1])) == bool(limit)
+    assert POLICY in prompt_of(chat.requests[-1])
 
 
 def test_a_model_that_only_ever_calls_is_stopped(ask, chat, policy):

@@ -15,6 +15,7 @@ class VectorStoresConfig(AppConfig):
         before_delete.append(_detach_everywhere)
         chores.register("vector_stores.cleanup.purge", seconds=5)
         chores.register("vector_stores.cleanup.tidy", seconds=300)
+        chores.register("vector_stores.archives.staging.discard_abandoned", seconds=3600)
 
 
 def _detach_everywhere(file_ids: Sequence[str]) -> None:

@@ -35,14 +35,14 @@ def read_json(request: HttpRequest) -> dict[str, Any]:
     if not isinstance(data, dict):
         raise ApiError("The body must be a JSON object.", code="invalid_json")
     if b"\\u0000" in body:
-        _refuse_nul(data)
+        refuse_nul(data)
     return data
 
 
 def read_fields(fields: QueryDict) -> dict[str, Any]:
     """A query string or a form's text fields; of a repeated name, the last value."""
     data = fields.dict()
-    _refuse_nul(data)
+    refuse_nul(data)
     return data
 
 
@@ -51,7 +51,7 @@ def _too_large(limit: int) -> ApiError:
     return ApiError(message, status=413, code="request_too_large")
 
 
-def _refuse_nul(data: dict[str, Any]) -> None:
+def refuse_nul(data: dict[str, Any]) -> None:
     """PostgreSQL stores no U+0000, and both databases must behave alike."""
     pending: list[tuple[Any, str]] = [(data, "")]
     while pending:

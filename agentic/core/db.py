@@ -53,6 +53,21 @@ def writing() -> Iterator[None]:
             yield
 
 
+@contextmanager
+def snapshot() -> Iterator[None]:
+    """Every query in the block sees the database as the first one did. It holds up no writer."""
+    if on_postgresql():
+        with transaction.atomic(durable=True), connection.cursor() as cursor:
+            cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+            yield
+        return
+    select("BEGIN DEFERRED")  # `atomic` would take the write lock
+    try:
+        yield
+    finally:
+        select("ROLLBACK")
+
+
 def release_connection() -> None:
     """Call before a long wait: a pooled connection goes back until the next query."""
     if on_postgresql() and not connection.in_atomic_block:

@@ -19,13 +19,17 @@ def digest(secret: str) -> str:
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
-def project_named(name: str) -> Project:
-    """The project with this name, created if it is new."""
+def check_project_name(name: str) -> None:
     try:
         Project(name=name).clean_fields()
     except ValidationError:
         message = "A project's name is 1 to 64 letters, digits, hyphens and underscores."
         raise ApiError(message, param="project") from None
+
+
+def project_named(name: str) -> Project:
+    """The project with this name, created if it is new."""
+    check_project_name(name)
     return Project.objects.get_or_create(name=name)[0]
 
 

@@ -1,0 +1,1 @@
+"""A store in one file. docs/backup.md describes the format."""

@@ -1,6 +1,7 @@
 from collections.abc import Sequence
 
 from django.apps import AppConfig
+from django.core import checks
 
 from agentic.core import chores
 
@@ -11,7 +12,9 @@ class VectorStoresConfig(AppConfig):
 
     def ready(self) -> None:
         from files.services import before_delete
+        from vector_stores.search.backends.choice import check_backend
 
+        checks.register(check_backend)
         before_delete.append(_detach_everywhere)
         chores.register("vector_stores.cleanup.purge", seconds=5)
         chores.register("vector_stores.cleanup.tidy", seconds=300)

@@ -13,6 +13,7 @@ from agentic.core import chores, presence, tallies
 from vector_stores.ingestion import doorbell, jobs, pipeline, rebuilding
 from vector_stores.ingestion.rota import Rota
 from vector_stores.models import VectorStoreFile
+from vector_stores.search.backends import upkeep
 from vector_stores.search.follower import Follower
 
 logger = logging.getLogger(__name__)
@@ -140,6 +141,7 @@ def run(*, ingest: bool = True, serving: bool = True) -> None:
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: threading.Thread(target=worker.stop).start())
     worker.repeat(Follower().step, POLL_SECONDS)
+    worker.repeat(upkeep.Upkeep(serving=serving).step, upkeep.STEP_SECONDS)
     if ingest:
         worker.repeat(chores.run_due, 1.0)
         _run_announced(worker)

@@ -2,30 +2,40 @@
 
 import logging
 
+from agentic.core.errors import ApiError
 from vector_stores.models import Change, Generation
 from vector_stores.search import folders, indexes
 
 logger = logging.getLogger(__name__)
 
 
-class Follower:
+class ChangeFeed:
     def __init__(self) -> None:
         self._last_change: int | None = None
 
-    def step(self) -> None:
-        """An entry that commits out of order may be missed; the next search replays it."""
+    def changed(self) -> list[Generation]:
+        """Since the last call. An entry that commits out of order may be missed."""
         changes = Change.objects.order_by("pk")
         if self._last_change is None:
             self._last_change = changes.values_list("pk", flat=True).last() or 0
         rows = list(changes.filter(pk__gt=self._last_change).values_list("pk", "generation")[:5000])
         if not rows:
-            return
+            return []
         self._last_change = rows[-1][0]
-        for generation in Generation.objects.filter(pk__in={r[1] for r in rows}).exclude(
-            store=None
-        ):
+        return list(Generation.objects.filter(pk__in={r[1] for r in rows}).exclude(store=None))
+
+
+class Follower:
+    def __init__(self) -> None:
+        self._feed = ChangeFeed()
+
+    def step(self) -> None:
+        """What it misses, the next search replays."""
+        for generation in self._feed.changed():
             try:
                 indexes.update(generation, build=_succeeds_one_in_use(generation))
+            except ApiError as error:
+                logger.warning("The indexes of %s wait: %s", generation.store_id, error.message)
             except Exception:
                 logger.exception("The indexes of %s were not updated", generation.store_id)
 

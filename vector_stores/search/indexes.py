@@ -11,7 +11,10 @@ from agentic.core import db
 from vector_stores import log
 from vector_stores.models import Generation
 from vector_stores.search import folders
-from vector_stores.search.backends import VectorReader, vector_index
+from vector_stores.search.backends.base import VectorReader
+from vector_stores.search.backends.candidates import CandidateIndex, Scope
+from vector_stores.search.backends.external import ExternalIndex
+from vector_stores.search.backends.factory import drop_unshared, vector_index
 from vector_stores.search.catalog import Catalog
 from vector_stores.search.derived import DerivedIndex, R, catch_up
 from vector_stores.search.filters import Filter
@@ -41,10 +44,10 @@ class OpenGeneration:
                 catalog = self._catalog = Catalog(self.id, head)
                 self._readers = {}
             selection = catalog.select(tree)
-            view = View(self, catalog.position, catalog.required_version, selection, dimensions)
+            scope = Scope(catalog.position, catalog.required_version, catalog.select(None).chunks)
         if tree is None:
             self._weigh(400 * len(catalog) + selection.chunks * ((dimensions or 0) // 5 + 16))
-        return view
+        return View(self, scope, selection, dimensions)
 
     def keyword_index(self) -> KeywordIndex:
         return self._keyword
@@ -82,27 +85,24 @@ class View:
     """One search's hold on a generation. Each index is opened only if it is asked for."""
 
     def __init__(
-        self,
-        source: OpenGeneration,
-        position: log.Position,
-        required_version: int,
-        selection: Selection,
-        dimensions: int | None,
+        self, source: OpenGeneration, scope: Scope, selection: Selection, dimensions: int | None
     ) -> None:
         self._source = source
-        self._required_version = required_version
+        self._scope = scope
         self._dimensions = dimensions
-        self.position = position
+        self.position = scope.position
         self.selection = selection
 
     def keyword(self) -> KeywordReader:
         index = self._source.keyword_index()
-        return self._source.reader(index, self.position, self._required_version)
+        return self._source.reader(index, self.position, self._scope.required_version)
 
     def vectors(self) -> VectorReader:
         assert self._dimensions is not None
         index = self._source.vector_index(self._dimensions)
-        return self._source.reader(index, self.position, self._required_version)
+        if isinstance(index, CandidateIndex):
+            return index.reader(self._scope)
+        return self._source.reader(index, self.position, self._scope.required_version)
 
 
 _lock = threading.Lock()
@@ -133,8 +133,14 @@ def update(generation: Generation, *, build: bool = True) -> None:
     """Catch the indexes up. With `build` false, start none that only this machine would use."""
     build = build or not db.on_postgresql()  # SQLite's processes all share one machine
     for index in of(generation):
-        if build or not isinstance(index, folders.FolderIndex) or index.exists():
+        if build or _in_use(index):
             catch_up(index)
+
+
+def _in_use(index: DerivedIndex[Any]) -> bool:
+    if isinstance(index, ExternalIndex):
+        return index.backend.shared or index.open() is not None
+    return not isinstance(index, folders.FolderIndex) or index.exists()
 
 
 def drop(generation: Generation) -> None:
@@ -155,4 +161,5 @@ def drop_strays() -> None:
     for ids in db.batches(local_generation_ids()):
         known = Generation.objects.filter(pk__in=ids).values_list("pk", flat=True)
         for stray in set(ids) - set(known):
+            drop_unshared(stray)
             shutil.rmtree(folders.root() / stray, ignore_errors=True)

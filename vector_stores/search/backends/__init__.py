@@ -1,9 +1,8 @@
-"""Vector backends: where a generation's vectors are searched."""
+"""Vector backends: where a generation's vectors are searched.
 
-from vector_stores.search.backends.base import VectorReader
-from vector_stores.search.backends.embedded import EmbeddedIndex
-from vector_stores.search.derived import DerivedIndex
+What a backend of your own needs is here, and imports without Django. See docs/backends.md.
+"""
 
+from vector_stores.search.backends.protocol import BackendError, Space, VectorBackend
 
-def vector_index(generation_id: str, dimensions: int) -> DerivedIndex[VectorReader]:
-    return EmbeddedIndex(generation_id, dimensions)
+__all__ = ["BackendError", "Space", "VectorBackend"]

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vector_stores.embedding import Vectors
-from vector_stores.models import ORDINAL_BITS
+from vector_stores.search.backends.codes import ONE_BIT, Rows, encode, faiss, rows_of
 from vector_stores.search.derived import Delta, IndexChanged
 from vector_stores.search.folders import FolderIndex, State, position_in
 from vector_stores.search.selection import Ids, Scored, Selection, best
@@ -26,8 +26,6 @@ CODES_FROM_ROWS = 2 * SEGMENT_ROWS
 CODES_FROM_DIMENSIONS = 192  # fewer bits than this tell vectors apart too poorly
 MAPPED_FROM_BYTES = 256 * 1024  # a smaller file is read whole, which holds no descriptor open
 SPARE_REMOVED_ROWS = 1024
-
-Rows = NDArray[np.intp]
 
 
 def _segments(rows: int, dimensions: int) -> Iterator[tuple[int, int]]:
@@ -44,13 +42,6 @@ def _codes_name(start: int, end: int) -> str:
     return f"{start}-{end}.faiss"
 
 
-def _faiss() -> Any:
-    import faiss
-
-    faiss.omp_set_num_threads(1)  # for the calling thread; requests are the unit of parallelism
-    return faiss
-
-
 def _load(path: Path, dtype: Any, count: int, mapped: NDArray[Any] | None) -> NDArray[Any]:
     """At least `count` items. An earlier mapping is kept while it is long enough: it is warm."""
     size = count * np.dtype(dtype).itemsize
@@ -61,12 +52,6 @@ def _load(path: Path, dtype: Any, count: int, mapped: NDArray[Any] | None) -> ND
     if mapped is not None and len(mapped) >= count:
         return mapped
     return np.asarray(np.memmap(path, dtype, "r"))
-
-
-def _rows_of(ids: Ids, publication_ids: Ids) -> Rows:
-    starts = np.searchsorted(ids, publication_ids << ORDINAL_BITS)
-    counts = np.searchsorted(ids, (publication_ids + 1) << ORDINAL_BITS) - starts
-    return np.repeat(starts - np.cumsum(counts) + counts, counts) + np.arange(counts.sum())
 
 
 class EmbeddedReader:
@@ -100,7 +85,7 @@ class EmbeddedReader:
 
     def _search(self, vector: Vectors, limit: int, within: Ids | None) -> Scored:
         if within is not None:
-            rows = _rows_of(self.ids, within)
+            rows = rows_of(self.ids, within)
             return best(self.ids[rows], self._cosines(rows, vector), limit)
         if not self._segments:
             return best(self.ids, self.matrix @ vector, limit)
@@ -118,10 +103,10 @@ class EmbeddedReader:
         name = _codes_name(start, end)
         if name not in self._codes:
             try:
-                self._codes[name] = _faiss().read_index(str(self._build / name))
+                self._codes[name] = faiss().read_index(str(self._build / name))
             except RuntimeError as error:
                 raise IndexChanged from error
-        _faiss()
+        faiss()
         count = min(limit + 100 + (end - start) // 2048, end - start)
         rows = self._codes[name].search(vector[None], count)[1][0]
         # A zero vector is equally far from everything, and faiss may then name no row at all.
@@ -147,7 +132,7 @@ class EmbeddedIndex(FolderIndex[EmbeddedReader]):
             except (OSError, ValueError) as error:
                 raise IndexChanged from error
             rows, last_id = len(ids), ids[-1] if len(ids) else -1
-            removed = state["removed"] + len(_rows_of(ids, np.array(delta.removed, np.int64)))
+            removed = state["removed"] + len(rows_of(ids, np.array(delta.removed, np.int64)))
             if removed > max(rows // 2, SPARE_REMOVED_ROWS):
                 raise IndexChanged
         if delta.rebuild or delta.added:
@@ -192,13 +177,7 @@ class EmbeddedIndex(FolderIndex[EmbeddedReader]):
 
 
 def _write_codes(path: Path, matrix: Vectors) -> None:
-    faiss = _faiss()
-    # The rotation spreads a vector over all dimensions, which sign bits need.
-    index = faiss.index_factory(matrix.shape[1], "HR,RaBitQfs", faiss.METRIC_INNER_PRODUCT)
-    index.train(np.ascontiguousarray(matrix[:: max(len(matrix) // 4096, 1)]))
-    for start in range(0, len(matrix), 4 * SEGMENT_ROWS):
-        index.add(matrix[start : start + 4 * SEGMENT_ROWS])
     with path.open("wb") as file:
-        file.write(faiss.serialize_index(index).data)
+        file.write(encode(matrix, ONE_BIT))
         file.flush()
         os.fsync(file.fileno())

@@ -14,6 +14,11 @@ from vector_stores.search.follower import Follower
 from vector_stores.search.keyword import KeywordIndex
 
 
+@pytest.fixture(autouse=True)
+def _embedded(configure):
+    configure("file_search", vector_backend="embedded")
+
+
 @pytest.fixture
 def generation(store):
     return Generation.objects.get(store=store.id)

@@ -60,12 +60,12 @@ class Segment:
         if within is not None:
             mask = np.zeros(count, bool)
             mask[codes.rows_of(self.ids, within)] = True
-            count, bitmap = np.count_nonzero(mask), np.packbits(mask, bitorder="little")
+            count, bitmap = int(np.count_nonzero(mask)), np.packbits(mask, bitorder="little")
             selector = faiss.IDSelectorBitmap(bitmap)
             options = faiss.SearchParameters(sel=selector)
         if not count:
             return NOTHING
-        scores, rows = self._index.search(vector[None], min(limit, int(count)), params=options)
+        scores, rows = self._index.search(vector[None], min(limit, count), params=options)
         return Scored(self.ids[rows[rows >= 0]], scores[rows >= 0])
 
 

@@ -51,7 +51,7 @@ def nearest(vector: Vectors, ids: Ids, limit: int) -> Found:
             found.update(fetch(block))
         if len(found) > limit:
             keys = list(found)
-            order = np.lexsort((keys, -(matrix(found, keys, len(vector)) @ vector)))
+            order = np.lexsort((np.array(keys), -(matrix(found, keys, len(vector)) @ vector)))
             found = {keys[n]: found[keys[n]] for n in order[:limit]}
     return found
 

@@ -67,13 +67,13 @@ class ServiceCommand(BaseCommand):
 
     @contextmanager
     def progress(self, unit: str = "file") -> Iterator[ShowProgress]:
-        """A progress bar, if standard error is a terminal. The unit "B" counts bytes."""
+        """A progress bar, if standard error is a terminal."""
         if self.quiet or not sys.stderr.isatty():
             yield no_progress
             return
         from tqdm import tqdm
 
-        with tqdm(unit=unit, unit_scale=unit == "B", leave=False, miniters=0, delay=0.01) as bar:
+        with tqdm(unit=unit, leave=False, miniters=0, delay=0.01) as bar:
 
             def show(stage: str, done: int, total: int) -> None:
                 if (stage := printable(stage)[:40]) != bar.desc:

@@ -24,6 +24,7 @@ from vector_stores.ingestion import doorbell, jobs, publishing
 from vector_stores.ingestion.drafts import Draft
 from vector_stores.models import Status, SyncedFile, VectorStore, VectorStoreFile, new_store_id
 from vector_stores.schemas import CreateStore
+from vector_stores.search import indexes
 
 BATCH_BYTES = 16 * 1024 * 1024
 # An archive must not choose a model for this server to download and run, so one that the
@@ -69,6 +70,7 @@ def import_store(
             unfinished += _add(store, batch, result)
             spools.close()
             progress("Importing", result.files, archive.manifest.file_count)
+        indexes.complete(store.generation)
         _hand_over(store, project, described.name if name is None else name, unfinished)
     result.queued = len(unfinished)
     return result

@@ -125,7 +125,7 @@ def _build(job: Reingestion, stopping: threading.Event, build: bool) -> None:
             _let_go(job, error=_describe(failures), waiting_since=None)
         if stopping.is_set() or not _held(job).exists():
             return
-        indexes.update(job.generation, build=build)
+        indexes.complete(job.generation, build=build)
         if _switch(job):
             return
 

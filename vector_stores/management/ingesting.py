@@ -12,6 +12,10 @@ def add_arguments(parser: CommandParser) -> None:
     parser.add_argument(
         "--chunk-overlap", type=int, metavar="N", help="in tokens; default and most: half the size"
     )
+    add_patience(parser)
+
+
+def add_patience(parser: CommandParser) -> None:
     parser.add_argument(
         "--patience",
         type=float,

@@ -15,6 +15,7 @@ from vector_stores.search.backends.base import VectorReader
 from vector_stores.search.backends.candidates import CandidateIndex, Scope
 from vector_stores.search.backends.external import ExternalIndex
 from vector_stores.search.backends.factory import drop_unshared, vector_index
+from vector_stores.search.backends.pgvector import PgvectorIndex
 from vector_stores.search.catalog import Catalog
 from vector_stores.search.derived import DerivedIndex, R, catch_up
 from vector_stores.search.filters import Filter
@@ -133,11 +134,19 @@ def update(generation: Generation, *, build: bool = True) -> None:
     """Catch the indexes up. With `build` false, start none that only this machine would use."""
     build = build or not db.on_postgresql()  # SQLite's processes all share one machine
     for index in of(generation):
-        if build or _in_use(index):
+        if build or in_use(index):
             catch_up(index)
 
 
-def _in_use(index: DerivedIndex[Any]) -> bool:
+def complete(generation: Generation, *, build: bool = True) -> None:
+    """`update`, and also what is otherwise left to the background."""
+    update(generation, build=build)
+    for index in of(generation):
+        while isinstance(index, PgvectorIndex) and index.maintain():
+            pass
+
+
+def in_use(index: DerivedIndex[Any]) -> bool:
     if isinstance(index, ExternalIndex):
         return index.backend.shared or index.open() is not None
     return not isinstance(index, folders.FolderIndex) or index.exists()
@@ -156,10 +165,15 @@ def local_generation_ids() -> list[str]:
     return []
 
 
-def drop_strays() -> None:
-    """Delete this machine's indexes of generations that are no longer in the database."""
+def strays() -> list[str]:
+    """The generations that this machine has indexes of, and that are no longer in the database."""
+    found: set[str] = set()
     for ids in db.batches(local_generation_ids()):
-        known = Generation.objects.filter(pk__in=ids).values_list("pk", flat=True)
-        for stray in set(ids) - set(known):
-            drop_unshared(stray)
-            shutil.rmtree(folders.root() / stray, ignore_errors=True)
+        found |= set(ids) - set(Generation.objects.filter(pk__in=ids).values_list("pk", flat=True))
+    return sorted(found)
+
+
+def drop_strays() -> None:
+    for stray in strays():
+        drop_unshared(stray)
+        shutil.rmtree(folders.root() / stray, ignore_errors=True)

@@ -145,5 +145,5 @@ def _cancel(store: VectorStore) -> str:
 def _index(store: VectorStore) -> str:
     from vector_stores.search import indexes
 
-    indexes.update(store.generation)
+    indexes.complete(store.generation)
     return "indexes are current"

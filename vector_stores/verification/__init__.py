@@ -1,0 +1,1 @@
+"""Compares the database with the file storage and the indexes."""

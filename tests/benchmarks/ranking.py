@@ -32,6 +32,7 @@ from vector_stores.evaluation.metrics import Found
 from vector_stores.evaluation.questions import Question
 
 MODEL = "local:Xenova/all-MiniLM-L6-v2"
+OGX_MODES = {"keyword": "keyword", "semantic": "vector", "hybrid": "hybrid"}
 FIGURES = ("ndcg_at_10", "recall_at_10", "mrr_at_10", "answer_in_top_5", "median_ms")
 
 
@@ -80,7 +81,7 @@ def ours(server, name, questions, modes):
         return json.loads(server.command("evaluate", store, file.name, "--json", *chosen))["modes"]
 
 
-def ogx(server, models, name, questions):
+def ogx(server, models, name, questions, modes):
     store = calls.new_store(server, name)
     ogx_loading.fill(server, models, store, retrieval_sets.files(name))
     asked = [Question.parse(question) for question in questions]
@@ -94,7 +95,7 @@ def ogx(server, models, name, questions):
         return runs.run(asked, find, worst=0)
 
     with server.connect() as api:
-        return {mode: measure(api, mode) for mode in ("keyword", "vector", "hybrid")}
+        return {mode: measure(api, theirs) for mode, theirs in OGX_MODES.items() if mode in modes}
 
 
 def show(name, server, report):
@@ -143,7 +144,9 @@ def main():
         if options.ogx:
             with running("ogx-sqlite-vec", models) as server:
                 for name, questions in asked.items():
-                    show(name, "OGX", ogx(server, models, name, questions))
+                    show(
+                        name, "OGX", ogx(server, models, name, questions, options.mode or OGX_MODES)
+                    )
 
 
 if __name__ == "__main__":

@@ -81,7 +81,8 @@ class FakeEmbedder:
             for index, text in enumerate(inputs)
         ]
         data = self.mangle(data) if self.mangle else data
-        return reply({"object": "list", "model": body["model"], "data": data})
+        usage = dict.fromkeys(("prompt_tokens", "total_tokens"), len(" ".join(inputs).split()))
+        return reply({"object": "list", "model": body["model"], "data": data, "usage": usage})
 
     def _fault(self, request, inputs, packed):
         with self._lock:

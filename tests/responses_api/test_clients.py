@@ -33,7 +33,8 @@ def run_agent(api, store):
             agent = agents.Agent(
                 name="Support",
                 model=agents.OpenAIResponsesModel(model, client),
-                model_settings=agents.ModelSettings(max_tokens=200),
+                # One sentence: a tiny model may repeat itself up to its token limit.
+                model_settings=agents.ModelSettings(extra_body={"stop": ["."]}),
                 tools=[agents.FileSearchTool([store.id], include_search_results=True)],
             )
             if not streamed:

@@ -26,7 +26,7 @@ INSTALLED_APPS = [
     "files",
     "vector_stores",
     "responses_api",
-    "django.contrib.admin",
+    "django.contrib.admin.apps.SimpleAdminConfig",  # agentic.console registers its own pages
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.sessions",
@@ -38,6 +38,7 @@ INSTALLED_APPS = [
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
+    "agentic.console.middleware.pages",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -67,6 +68,12 @@ if _server.public_url:
     ALLOWED_HOSTS = [*ALLOWED_HOSTS, _public.netloc.removesuffix(f":{_public.port}")]
     CSRF_TRUSTED_ORIGINS = [f"{_public.scheme}://{_public.netloc}"]
     SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _public.scheme == "https"
+
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
+    for name in ("MinimumLength", "CommonPassword")
+]
+LOGIN_REDIRECT_URL = "admin:index"
 
 STATIC_URL = "/static/"
 WHITENOISE_USE_FINDERS = True

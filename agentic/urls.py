@@ -1,6 +1,6 @@
-from django.contrib import admin
+"""The API's routes. The console's are in agentic.console.urls."""
+
 from django.urls import include, path, re_path
-from django.views.generic import RedirectView
 
 from agentic.core.views import health, route, unknown_route
 from agentic.metrics import MetricsViewSet
@@ -12,6 +12,4 @@ urlpatterns = [
     re_path(r"^v1(?:/|$)", unknown_route),
     path("health", health),
     route("metrics", MetricsViewSet, get="list"),
-    path("admin/", admin.site.urls),
-    path("", RedirectView.as_view(pattern_name="admin:index")),
 ]

@@ -24,9 +24,6 @@ def as_form_error() -> Iterator[None]:
 
 
 class Form(forms.Form):
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, label_suffix="", **kwargs)
-
     @classmethod
     def initial_for(cls, subject: Any) -> dict[str, Any]:
         """The values to start from when the form is about one object."""

@@ -7,7 +7,7 @@ from django.db.models import Count, Sum
 from django.http import HttpRequest, HttpResponse
 
 from agentic.console import health, overview
-from agentic.console.site import VIEW_DOCUMENTS, VIEW_STORES, may, require, site
+from agentic.console.site import VIEW_DOCUMENTS, VIEW_STORES, may, site
 from agentic.core import presence, tallies
 from files.models import File
 from vector_stores.models import VectorStore, VectorStoreFile
@@ -20,11 +20,6 @@ PERIODS = {"hour": (1, 60), "day": (30, 48), "week": (180, 56)}
 def page(request: HttpRequest) -> HttpResponse:
     figures = _figures(request) if may(request, VIEW_STORES) else {}
     return site.page(request, "home", title="Home", **figures)
-
-
-def live(request: HttpRequest) -> HttpResponse:
-    require(request, VIEW_STORES)
-    return site.page(request, "parts/home_live", **_figures(request))
 
 
 def _figures(request: HttpRequest) -> dict[str, Any]:

@@ -18,7 +18,7 @@ def pages(get_response: Handler) -> Handler:
     def middleware(request: HttpRequest) -> HttpResponseBase:
         if "\0" in request.path or "%00" in request.META.get("QUERY_STRING", ""):
             return HttpResponseBadRequest("An address cannot hold the character U+0000.")
-        request.urlconf = URLCONF  # type: ignore[attr-defined]
+        request.urlconf = URLCONF
         response = get_response(request)
         response.headers.setdefault("Content-Security-Policy", POLICY)
         return response

@@ -55,7 +55,7 @@ def combined(files: Files) -> Totals:
 
 
 def out_of_date(generation: Generation) -> bool:
-    return generation.identity != configured_identity()
+    return generation.model_changed or generation.identity != configured_identity()
 
 
 def describe_stores(stores: list[Any]) -> list[Any]:

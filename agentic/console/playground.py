@@ -105,7 +105,7 @@ def _ask(request: HttpRequest) -> dict[str, Any]:
         with db.writing():
             LogEntry.objects.log_actions(
                 request.user.pk,  # type: ignore[arg-type]
-                [StoredResponse(id=answer.response["id"])],  # type: ignore[arg-type]
+                [StoredResponse(id=answer.response["id"])],
                 ADDITION,
                 "Asked in the playground.",
             )

@@ -1,20 +1,17 @@
-from django.urls import URLPattern, path
+from django.urls import path
 from django.views.generic import RedirectView
 
 from agentic.console import health, home, playground, reader
 from agentic.console.admin import site
 
-_pages: list[URLPattern] = [
-    path(route, site.admin_view(view), name=name)
-    for route, view, name in [
-        ("", home.page, "index"),
-        ("live/", home.live, "live"),
-        ("health/<slug:name>/", health.fragment, "health"),
-        ("playground/", playground.page, "playground"),
-        ("playground/search/<slug:mode>/", playground.column, "playground_search"),
-        ("playground/ask/", playground.ask, "playground_ask"),
-        ("passage/", reader.open_passage, "passage"),
-    ]
+_staff = site.admin_view
+_pages = [
+    path("", _staff(home.page), name="index"),
+    path("health/<slug:name>/", _staff(health.fragment), name="health"),
+    path("playground/", _staff(playground.page), name="playground"),
+    path("playground/search/<slug:mode>/", _staff(playground.column), name="playground_search"),
+    path("playground/ask/", _staff(playground.ask), name="playground_ask"),
+    path("passage/", _staff(reader.open_passage), name="passage"),
 ]
 
 urlpatterns = [

@@ -9,7 +9,7 @@ from agentic.console.admin.base import Operation, Rows
 from agentic.console.words import counted
 from vector_stores import attachments
 from vector_stores.attachments import Files
-from vector_stores.models import Status
+from vector_stores.models import Status, VectorStoreFile
 
 CHANGE = ["vector_stores.change_vectorstorefile"]
 
@@ -65,6 +65,10 @@ _FOR_OWNERS = {
     "cancel": CANCEL,
     "detach": replace(DETACH, label="Detach all files", removes=False),
 }
+
+
+def in_stores(stores: Rows) -> Files:
+    return VectorStoreFile.objects.filter(store__in=stores.values("pk"))
 
 
 def through(files_of: Callable[[Rows], Files], *names: str) -> list[Operation]:

@@ -6,7 +6,7 @@ from django.template.defaultfilters import filesizeformat
 from django.utils.html import format_html
 
 from agentic.console import reader
-from agentic.console.admin import file_operations, filters
+from agentic.console.admin import file_operations, filters, reingestion
 from agentic.console.admin.base import ConsoleAdmin, Operation, Rows, link, short
 from agentic.console.forms import Form, JsonObjectField, as_form_error
 from agentic.console.site import may, site
@@ -59,6 +59,7 @@ class StoreFileAdmin(ConsoleAdmin):
             form=AttributesForm,
             in_bulk=False,
         ),
+        reingestion.OF_FILES,
         file_operations.RETRY,
         file_operations.CANCEL,
         file_operations.DETACH,

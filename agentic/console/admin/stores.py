@@ -14,7 +14,7 @@ from django.views.decorators.http import require_POST
 
 from agentic.config import config
 from agentic.console import overview
-from agentic.console.admin import file_operations
+from agentic.console.admin import file_operations, reingestion
 from agentic.console.admin.base import ConsoleAdmin, Operation, Rows, short
 from agentic.console.forms import Form, JsonObjectField, as_form_error
 from agentic.console.site import VIEW_DOCUMENTS, admin_url, may, require, site
@@ -29,6 +29,7 @@ from files import storage
 from files.models import File
 from vector_stores import attachments, schemas, services
 from vector_stores.embedding import configured_identity
+from vector_stores.ingestion import reingest
 from vector_stores.models import VectorStore, VectorStoreFile
 
 UPLOADING = ("files.add_file", "vector_stores.add_vectorstorefile")
@@ -76,12 +77,8 @@ def _edit(stores: Rows, **values: Any) -> str:
     return f"Changed {', '.join(changes).replace('_', ' ') or 'nothing'}."
 
 
-def _files_of(stores: Rows) -> attachments.Files:
-    return VectorStoreFile.objects.filter(store__in=stores.values("pk"))
-
-
 def _deleting(stores: Rows) -> list[str]:
-    files = _files_of(stores)
+    files = file_operations.in_stores(stores)
     chunks = files.aggregate(chunks=Sum("chunk_count", default=0))["chunks"]
     return [
         f"{counted(stores.count(), 'store')} will be deleted, with {counted(chunks, 'chunk')} "
@@ -106,7 +103,8 @@ class StoreAdmin(ConsoleAdmin):
             form=StoreForm,
             in_bulk=False,
         ),
-        *file_operations.through(_files_of, "retry", "cancel", "detach"),
+        *reingestion.OF_STORES,
+        *file_operations.through(file_operations.in_stores, "retry", "cancel", "detach"),
         Operation(
             "delete",
             "Delete",
@@ -171,8 +169,9 @@ class StoreAdmin(ConsoleAdmin):
     def detail(self, request: HttpRequest, row: Any) -> dict[str, Any]:
         overview.describe_stores([row])
         files = row.files.all()
-        context = {
+        context: dict[str, Any] = {
             "queue": overview.queue(files, row.totals),
+            "reingestion": reingest.progress(row),
             "configured": configured_identity(),
             "may_upload": may(request, *UPLOADING) and not row.expired,
             "max_bytes": config().files.max_bytes,
@@ -187,11 +186,7 @@ class StoreAdmin(ConsoleAdmin):
 
     def get_urls(self) -> list[URLPattern]:
         upload = self.route("upload", require_POST(self.upload_view))
-        return [upload, self.route("live", self.live_view), *super().get_urls()]
-
-    def live_view(self, request: HttpRequest, object_id: str) -> HttpResponse:
-        store = self.find(request, object_id)
-        return self.page(request, "store_live", row=store, **self.detail(request, store))
+        return [upload, *super().get_urls()]
 
     def upload_view(self, request: HttpRequest, object_id: str) -> HttpResponse:
         """The body is the file itself, since Django's form parser rewrites filenames."""

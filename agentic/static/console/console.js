@@ -1,47 +1,45 @@
 // Parts of a page that load later or stay fresh, and the buttons that copy.
 //
-//   data-src    where the element's content comes from; empty: this page's element of the same ID
+//   data-src    where the element's content comes from; without it, this page's element of that ID
 //   data-every  seconds between refreshes
 //   data-now    also load it at once
-//   data-keep   it has a life of its own, so a refresh of its parent leaves it alone
-
-const shown = new WeakMap();
+//   data-keep   its content has a life of its own, so a refresh of its parent leaves it alone
 
 export async function refresh(element) {
   const reply = await fetch(element.dataset.src || location.href);
   // The session has ended, or the object is gone: the page itself will say so.
   if (reply.redirected || reply.status === 404) return location.reload();
   if (!reply.ok) throw new Error(`The server answered ${reply.status}.`);
-  const html = await reply.text();
-  if (html === shown.get(element)) return;
-  shown.set(element, html);
-  let fresh = new DOMParser().parseFromString(html, "text/html").body;
+  let fresh = new DOMParser().parseFromString(await reply.text(), "text/html").body;
   if (!element.dataset.src) {
     fresh = fresh.querySelector(`#${element.id}`);
     if (!fresh.dataset.every) delete element.dataset.every;
   }
-  for (const kept of element.querySelectorAll("[data-keep]")) {
-    fresh.querySelector(`#${kept.id}`)?.replaceWith(kept);
-  }
-  element.replaceChildren(...fresh.childNodes);
+  patch(element, fresh);
+}
+
+// Changes only what differs, so that focus, selections and a click in progress survive.
+function patch(old, fresh) {
+  const [have, want] = [[...old.childNodes], [...fresh.childNodes]];
+  want.forEach((node, index) => {
+    const present = have[index];
+    if (!present) old.append(node);
+    else if (!present.cloneNode().isEqualNode(node.cloneNode())) present.replaceWith(node);
+    else if (!present.matches?.("[data-keep]")) patch(present, node);
+  });
+  for (const extra of have.slice(want.length)) extra.remove();
 }
 
 export function notice(text) {
   return Object.assign(document.createElement("p"), { className: "notice bad", textContent: text });
 }
 
-function inUse(element) {
-  const selection = getSelection();
-  const selecting = !selection.isCollapsed && element.contains(selection.anchorNode);
-  return selecting || element.querySelector(":focus-visible");
-}
-
 async function keepFresh(element) {
   let due = "now" in element.dataset;
   while (element.dataset.every) {
-    if (due && !inUse(element)) {
+    if (due) {
       const reached = await refresh(element).then(() => true, () => false);
-      element.classList.toggle("stale", !reached);
+      document.body.classList.toggle("stale", !reached);
     }
     await new Promise((resolve) => setTimeout(resolve, 1000 * element.dataset.every));
     due = !document.hidden;

@@ -9,7 +9,7 @@ class FilesConfig(AppConfig):
     name = "files"
 
     def ready(self) -> None:
-        checks.register(check_storage)
+        checks.register(check_storage, "settings")
         chores.register("files.services.delete_expired_files", seconds=30)
         chores.register("files.uploads.expire_uploads", seconds=60)
         chores.register("files.ledger.sweep", seconds=60)

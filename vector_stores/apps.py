@@ -14,7 +14,7 @@ class VectorStoresConfig(AppConfig):
         from files.services import before_delete
         from vector_stores.search.backends.choice import check_backend
 
-        checks.register(check_backend)
+        checks.register(check_backend, "settings")
         before_delete.append(_detach_everywhere)
         chores.register("vector_stores.cleanup.purge", seconds=5)
         chores.register("vector_stores.cleanup.tidy", seconds=300)

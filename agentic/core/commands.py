@@ -27,7 +27,7 @@ def printable(text: str) -> str:
 class ServiceCommand(BaseCommand):
     """A command that calls services. It implements `run`; an ApiError becomes exit code 1."""
 
-    requires_system_checks = []
+    requires_system_checks = ["settings"]  # the others import the whole web application
     as_json = False
     quiet = False
 

@@ -57,6 +57,9 @@ class Presence(models.Model):
     id = models.CharField(primary_key=True, max_length=16)
     host = models.TextField()
     seen_at = models.DateTimeField()
+    # Its settings, which a command may not share.
+    embedding_model = models.TextField(blank=True)
+    embedding_endpoints = models.JSONField(default=list)
 
     class Meta:
         default_permissions = ()

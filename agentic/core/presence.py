@@ -7,6 +7,7 @@ from datetime import timedelta
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from agentic.config import config
 from agentic.core import db
 from agentic.core.models import Presence
 
@@ -23,7 +24,15 @@ class Beacon:
         with db.writing():
             if not Presence.objects.filter(pk=self._id).update(seen_at=now):
                 Presence.objects.filter(seen_at__lt=now - SILENCE).delete()
-                Presence.objects.create(pk=self._id, host=socket.gethostname(), seen_at=now)
+                settings = config().file_search
+                endpoints = settings.embedding_base_url, settings.previous_embedding_base_url
+                Presence.objects.create(
+                    pk=self._id,
+                    host=socket.gethostname(),
+                    seen_at=now,
+                    embedding_model=settings.embedding_model or "",
+                    embedding_endpoints=list(filter(None, endpoints)),
+                )
 
     def leave(self) -> None:
         with db.writing():

@@ -23,12 +23,12 @@ class Outcome:
 
 
 def run(*arguments, code=0):
-    """Asserts the exit code. The message of a failure is added to `err`, as on a terminal."""
+    """Asserts the exit code, unless that is None. The message of a failure is added to `err`."""
     out, err, ended = io.StringIO(), io.StringIO(), 0
     try:
         call_command(*map(str, arguments), stdout=out, stderr=err)
     except CommandError as error:
         err.write(str(error))
         ended = error.returncode
-    assert ended == code, out.getvalue() + err.getvalue()
+    assert code in (ended, None), out.getvalue() + err.getvalue()
     return Outcome(out.getvalue(), err.getvalue(), ended)

@@ -1,14 +1,17 @@
 from datetime import timedelta
+from types import SimpleNamespace
 
 import openai
 import pytest
 from django.utils import timezone
 
+from agentic.core import presence
+from agentic.core.models import Presence
 from files import storage
 from tests.support.commands import run
 from tests.support.stores import MODES, file_ids, static
 from vector_stores import cleanup
-from vector_stores.ingestion import drafts, jobs, rebuilding, reingest
+from vector_stores.ingestion import contextual, drafts, foreground, jobs, rebuilding, reingest
 from vector_stores.ingestion.worker import Worker
 from vector_stores.models import Chunk, Generation, Reingestion, VectorStore, VectorStoreFile
 from vector_stores.search import indexes
@@ -260,3 +263,28 @@ def test_indexes_only(embedder, store, files):
 )
 def test_bad_arguments(store, arguments, cause):
     assert cause in command(*arguments, code=1).err
+
+
+@pytest.mark.parametrize("alive", [True, False])
+def test_server_that_lacks_the_new_endpoint(embedder, store, files, configure, monkeypatch, alive):
+    presence.Beacon().beat()
+    configure("file_search", embedding_base_url=None, embedding_model=None)
+    if alive:
+        beat = SimpleNamespace(sleep=lambda _: Presence.objects.update(seen_at=timezone.now()))
+        monkeypatch.setattr(foreground, "time", beat)
+        assert "other embedding settings" in command(store.id, code=1).err
+    else:
+        monkeypatch.setattr(presence, "BEAT_SECONDS", 0.1)
+        assert "to keyword search only" in command(store.id).err
+    assert bool(serving(store).identity) is alive
+
+
+def test_contextual_lines_are_kept(embedder, store, files, monkeypatch):
+    row = VectorStoreFile.objects.get(file=files[1].id)
+    contextual_chunks = SMALL | {"type": "contextual"}
+    monkeypatch.setattr(contextual, "summarise", lambda *_: ["About the car park."])
+    reingest.completed_files(VectorStoreFile.objects.filter(pk=row.pk), chunking=contextual_chunks)
+    monkeypatch.delattr(contextual, "summarise")
+    embedder.requests.clear()
+    command(store.id)
+    assert embedder.requests == [] and Chunk.objects.filter(summary="About the car park.").exists()

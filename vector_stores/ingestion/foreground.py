@@ -8,7 +8,10 @@ from datetime import timedelta
 
 from django.utils import timezone
 
+from agentic.core import presence
 from agentic.core.errors import ApiError
+from agentic.core.models import Presence
+from vector_stores.embedding import configured_identity
 from vector_stores.ingestion import rebuilding, reingest
 from vector_stores.ingestion.jobs import Files
 from vector_stores.ingestion.worker import Worker
@@ -28,6 +31,28 @@ def working(store: VectorStore) -> Iterator[None]:
     finally:
         worker.stop()
         thread.join()
+
+
+def refuse_other_settings() -> None:
+    """Raises if a running server could not search what this process's settings would build."""
+    identity = configured_identity()
+
+    def disagrees(worker: Presence) -> bool:
+        if identity is None:
+            return bool(worker.embedding_model)
+        return bool(identity.endpoint) and identity.endpoint not in worker.embedding_endpoints
+
+    for worker in filter(disagrees, presence.workers()):
+        # One that was killed is still listed for a while: only its next beat shows that it runs.
+        due = worker.seen_at + timedelta(seconds=1.25 * presence.BEAT_SECONDS)
+        row = Presence.objects.filter(pk=worker.pk)
+        while timezone.now() < due and row.filter(seen_at=worker.seen_at).exists():
+            time.sleep(POLL_SECONDS)
+        if row.filter(seen_at__gt=worker.seen_at).exists():
+            raise ApiError(
+                f"The server or worker on {worker.host} has other embedding settings than this "
+                "command. Restart it with the new settings first, or run this with its settings."
+            )
 
 
 def wait_for_files(files: Files, *, patience: float, report: Callable[[int], object]) -> None:

@@ -1,13 +1,11 @@
 """What the commands that search a store have in common."""
 
-import unicodedata
 from typing import Any
 
-from django.core.management.base import BaseCommand, CommandError, CommandParser
+from django.core.management.base import CommandParser
 
-from agentic.core import startup
 from agentic.core.access import Caller
-from agentic.core.errors import ApiError
+from agentic.core.commands import ServiceCommand, printable
 from vector_stores.models import VectorStore
 from vector_stores.search import reranking
 from vector_stores.search.options import SearchOptions
@@ -45,26 +43,20 @@ def search_in(store: VectorStore, query: str, options: SearchOptions) -> Results
 
 
 def one_line(text: str) -> str:
-    """A document's control characters must not reach the terminal."""
-    spaced = " ".join(text.split())
-    return "".join("�" if unicodedata.category(sign) == "Cc" else sign for sign in spaced)
+    return printable(" ".join(text.split()))
 
 
-class SearchingCommand(BaseCommand):
+class SearchingCommand(ServiceCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("store", metavar="STORE", help="a store's ID or name")
         parser.add_argument("--project", help="the project in which to look for that name")
         parser.add_argument("--alpha", type=float, help="hybrid search's semantic share, 0 to 1")
         parser.add_argument("--threshold", type=float, help="the lowest score to keep, 0 to 1")
         parser.add_argument("--rewrite", action="store_true", help="have the model rewrite queries")
-        parser.add_argument("--json", action="store_true", help="print JSON")
+        super().add_arguments(parser)
 
-    def handle(self, **options: Any) -> None:
-        startup.migrate()
-        try:
-            self.run(find_store(options["store"], project=options["project"]), options)
-        except ApiError as error:
-            raise CommandError(error.message) from None
+    def run(self, **options: Any) -> None:
+        self.run_on(find_store(options["store"], project=options["project"]), options)
 
-    def run(self, store: VectorStore, options: dict[str, Any]) -> None:
+    def run_on(self, store: VectorStore, options: dict[str, Any]) -> None:
         raise NotImplementedError

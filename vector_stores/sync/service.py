@@ -79,6 +79,9 @@ def _store(reference: str, options: Options) -> VectorStore | None:
             return services.find_store(reference, project=project)
         if options.dry_run:
             return None
+        from vector_stores.ingestion.foreground import refuse_other_settings
+
+        refuse_other_settings()  # a new store takes this process's embedding model
         with db.writing():
             return services.create_store(project_id=keys.project_named(project).pk, name=reference)
 

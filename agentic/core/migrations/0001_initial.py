@@ -92,6 +92,8 @@ class Migration(migrations.Migration):
                 ("id", models.CharField(max_length=16, primary_key=True, serialize=False)),
                 ("host", models.TextField()),
                 ("seen_at", models.DateTimeField()),
+                ("embedding_model", models.TextField(blank=True)),
+                ("embedding_endpoints", models.JSONField(default=list)),
             ],
             options={
                 "default_permissions": (),

@@ -1,18 +1,18 @@
-from dataclasses import asdict
 from typing import Any
 
 import orjson
-from django.core.management.base import BaseCommand, CommandError, CommandParser
+from django.core.management.base import CommandError, CommandParser
 from django.db.models import Sum
 from pydantic import ValidationError
 from tqdm import tqdm
 
 from agentic.config import ConfigError, Files
+from agentic.core.commands import ServiceCommand
 from files import backends, ledger, storage
 from files.copying import copy_all
 
 
-class Command(BaseCommand):
+class Command(ServiceCommand):
     help = "Copy every file's bytes from the configured storage to another, and verify each copy."
 
     def add_arguments(self, parser: CommandParser) -> None:
@@ -22,21 +22,21 @@ class Command(BaseCommand):
         parser.add_argument(
             "--options", default="{}", metavar="JSON", help="as in files.storage_options"
         )
-        parser.add_argument("--json", action="store_true", help="print JSON")
+        super().add_arguments(parser)
 
-    def handle(self, *, dir: str, backend: str, options: str, json: bool, **_: Any) -> None:
-        settings = _settings(dir, backend, options)
+    def run(self, **given: Any) -> None:
+        settings = _settings(given["dir"], given["backend"], given["options"])
         sizes = (model.objects.aggregate(all=Sum("size"))["all"] for model in ledger.OWNERS)
         try:
             target = backends.build(settings)
             total = sum(size or 0 for size in sizes)
             with tqdm(total=total, unit="B", unit_scale=True, disable=None) as bar:
                 report = copy_all(source=storage.current(), target=target, progress=bar.update)
-        except (ConfigError, storage.StorageError) as error:
+        except ConfigError as error:
             raise CommandError(str(error)) from None
         lines = [f"{name}: {reason}" for name, reason in report.failed.items()]
         lines.append(f"Copied {report.copied}; {report.already_there} were there already.")
-        self.stdout.write(orjson.dumps(asdict(report)).decode() if json else "\n".join(lines))
+        self.report(report, *lines)
         if report.failed:
             raise CommandError(f"{len(report.failed)} could not be copied.")
 

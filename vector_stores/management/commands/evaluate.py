@@ -40,7 +40,7 @@ class Command(searching.SearchingCommand):
         )
         parser.add_argument("--worst", type=int, default=5, help="how many questions to list")
 
-    def run(self, store: VectorStore, options: dict[str, Any]) -> None:
+    def run_on(self, store: VectorStore, options: dict[str, Any]) -> None:
         asked = questions.read(options["questions"])
         self._warn_of_gaps(store, asked)
         modes = options["mode"] or searching.modes_of(store)

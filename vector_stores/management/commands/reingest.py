@@ -51,6 +51,8 @@ class Command(ServiceCommand):
             raise CommandError(f"{failed} of {len(results)} stores did not finish without a fault.")
 
     def _action(self, stores: list[VectorStore]) -> Callable[[VectorStore], str]:
+        from vector_stores.ingestion.foreground import refuse_other_settings
+
         files = VectorStoreFile.objects.filter(store__in=stores)
         if self.options["failed"]:
             return partial(self._files, files.filter(status=Status.FAILED))
@@ -63,7 +65,10 @@ class Command(ServiceCommand):
             )
         if self.options["cancel"]:
             return _cancel
-        return _index if self.options["indexes_only"] else self._rebuild
+        if self.options["indexes_only"]:
+            return _index
+        refuse_other_settings()
+        return self._rebuild
 
     def _result(self, store: VectorStore, action: Callable[[VectorStore], str]) -> dict[str, Any]:
         result = {"id": store.pk, "name": store.name, "done": None, "error": None}

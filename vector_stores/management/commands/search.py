@@ -27,7 +27,7 @@ class Command(searching.SearchingCommand):
         parser.add_argument("--neighbors", type=int, default=0, help="chunks to add on each side")
         parser.add_argument("--full", action="store_true", help="show each hit's whole text")
 
-    def run(self, store: VectorStore, options: dict[str, Any]) -> None:
+    def run_on(self, store: VectorStore, options: dict[str, Any]) -> None:
         try:
             filters = options["filter"] and orjson.loads(options["filter"])
         except orjson.JSONDecodeError as error:

@@ -1,17 +1,15 @@
 from typing import Any
 
-import orjson
 from django.apps import apps
-from django.core.management.base import BaseCommand, CommandError, CommandParser
+from django.core.management.base import CommandError, CommandParser
 from django.db.models import Q, QuerySet
 
 from agentic.core import db, keys
-from agentic.core.errors import ApiError
+from agentic.core.commands import ServiceCommand
 from agentic.core.models import DEFAULT_PROJECT, ApiKey, Project
-from agentic.core.startup import migrate
 
 
-class Command(BaseCommand):
+class Command(ServiceCommand):
     help = "Create, list and revoke API keys."
     requires_system_checks = []
 
@@ -33,15 +31,10 @@ class Command(BaseCommand):
         for action in (listing, revoke):
             action.add_argument("--project", help="only this project's")
         for action in (create, listing, revoke):
-            action.add_argument("--json", action="store_true", help="print JSON")
+            super().add_arguments(action)
 
-    def handle(self, *, action: str, json: bool, **options: Any) -> None:
-        migrate()
-        try:
-            data, text = getattr(self, f"_{action}")(**options)
-        except ApiError as error:
-            raise CommandError(error.message) from None
-        self.stdout.write(orjson.dumps(data).decode() if json else text)
+    def run(self, **options: Any) -> None:
+        self.report(*getattr(self, f"_{options['action']}")(**options))
 
     def _create(
         self, *, name: str, project: str, search_only: bool, store: list[str], **_: Any

@@ -5,7 +5,7 @@ import sys
 
 import django
 from django.conf import settings
-from django.urls import reverse
+from django.urls import reverse, set_urlconf
 
 from tests.benchmarks.timing import timed
 
@@ -31,10 +31,13 @@ def embed(store_id):
 
 def admin(store_id):
     """A session's cookie, and the paths of each of the project's models' list and detail pages."""
-    from django.contrib.admin import site
     from django.contrib.auth.models import User
     from django.test import Client
 
+    from agentic.console.admin import site
+    from agentic.console.middleware import URLCONF
+
+    set_urlconf(URLCONF)
     client = Client()
     client.force_login(User.objects.get(username="admin"))
     pages = [reverse("admin:index")]

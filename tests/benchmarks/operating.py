@@ -4,7 +4,6 @@ import re
 import statistics
 import tempfile
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from tests.benchmarks import calls, corpus, stock
 from tests.benchmarks.bench import documents
@@ -38,8 +37,8 @@ def admin(bench):
             work = f"Admin page {kind}, with {store.files:,} files"
             yield Figure(work, median, "ms", at_most=300)
             links = re.findall(r'<a [^>]*href="(/admin/[^"#]*)"', page.replace("&amp;", "&"))
-            skipped = r"/(auth|add|download|history|password_change|logout)/"
-            queue += [link for link in links if not re.search(skipped, urlsplit(link).path)]
+            skipped = r"/(auth|add|download|history|password_change|logout)/|_changelist_filters"
+            queue += [link for link in links if not re.search(skipped, link)]
 
 
 def usage(bench):

@@ -55,7 +55,10 @@ def test_recall_counts_a_miss_but_not_a_chunk_that_overlaps_a_nearer_one():
 @pytest.mark.skipif(not SHARED.is_dir() or sys.platform != "linux", reason="needs ../shared, Linux")
 @pytest.mark.parametrize(
     ("command", "scenarios"),
-    [("compare", ["files", "ingest", "search", "answer"]), ("scale", ["filters", "paging"])],
+    [
+        ("compare", ["files", "ingest", "search", "answer"]),
+        ("scale", ["filters", "paging", "admin"]),
+    ],
 )
 def test_scenarios_run_against_the_real_server(tmp_path, command, scenarios):
     path = tmp_path / "results.json"

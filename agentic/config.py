@@ -3,10 +3,10 @@
 import functools
 import json
 import os
+import re
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any
-from urllib.parse import urlsplit
+from typing import Annotated, Any, Literal
 
 from pydantic import (
     AfterValidator,
@@ -31,6 +31,8 @@ from pydantic_settings import (
     TomlConfigSettingsSource,
 )
 
+from agentic import addresses
+
 MIB = 1024 * 1024
 
 
@@ -40,19 +42,6 @@ class ConfigError(Exception):
 
 def home() -> Path:
     return Path(os.environ.get("AGENTIC_API_HOME") or "~/.agentic-api").expanduser().absolute()
-
-
-def _endpoint(url: str) -> str:
-    try:
-        parts = urlsplit(url)
-        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        usable = False
-    if not usable:
-        raise ValueError("must be an http(s) URL, such as http://127.0.0.1:8000/v1")
-    if "@" in parts.netloc or "?" in url or "#" in url:
-        raise ValueError("must not hold a user, a password, a query or a fragment")
-    return url.rstrip("/")
 
 
 def _absolute(path: Path) -> Path:
@@ -76,7 +65,7 @@ def _json(value: object) -> object:
 
 
 JsonObject = Annotated[dict[str, Any], NoDecode, BeforeValidator(_json)]
-Endpoint = Annotated[str, AfterValidator(_endpoint)]
+Endpoint = Annotated[str, AfterValidator(addresses.endpoint)]
 AbsolutePath = Annotated[Path, AfterValidator(_absolute)]
 Names = Annotated[list[str], NoDecode, BeforeValidator(_names)]
 
@@ -176,6 +165,44 @@ class Responses(Section):
     retention_days: PositiveFloat | None = None
 
 
+class Remote(Section):
+    base_url: Endpoint | None = None
+    api_key: SecretStr | None = None
+    api_key_env: str | None = None
+    allow_private_url: bool = False
+    on_error: Literal["reject", "ignore"] = "reject"
+    timeout_ms: PositiveInt = 10_000
+    max_response_bytes: PositiveInt = 10 * MIB
+    max_total_response_bytes: PositiveInt = 64 * MIB
+    supports_hybrid: bool = False
+    forward_headers: Names = []
+    projects: Names = ["default"]
+
+    @model_validator(mode="after")
+    def _complete(self) -> "Remote":
+        self._read_key("api_key", "api_key_env")
+        if self.base_url and not self.allow_private_url:
+            addresses.require_public(self.base_url)
+        for name in map(str.lower, self.forward_headers):
+            if not re.fullmatch("[a-z0-9-]+", name) or name.startswith(_OWN_HEADERS):
+                raise ValueError(f"forward_headers cannot hold {name[:64]!r}")
+            if name == "authorization" and self.api_key:
+                raise ValueError("give either a key or authorization in forward_headers")
+        return self
+
+
+# These describe a message or a connection, so the caller's would be wrong for ours.
+_OWN_HEADERS = (
+    "host",
+    "connection",
+    "content-",
+    "transfer-",
+    "accept-encoding",
+    "upgrade",
+    "expect",
+)
+
+
 class Config(BaseSettings):
     model_config = SettingsConfigDict(
         env_prefix="AGENTIC_",
@@ -192,6 +219,7 @@ class Config(BaseSettings):
     file_search: FileSearch = Field(default_factory=FileSearch)
     model: Model = Field(default_factory=Model)
     responses: Responses = Field(default_factory=Responses)
+    remote: Remote = Field(default_factory=Remote)
 
     @classmethod
     def settings_customise_sources(

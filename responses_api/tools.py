@@ -55,13 +55,9 @@ class Searcher:
             "store_ids": self._store_ids,
             "options": tool,
             "at": at,
+            "remote": True,
         }
-        service.check(**self._scope)
-        marks = db.placeholders(self._store_ids)
-        rows = db.select(
-            f"SELECT id FROM vector_stores_vectorstore WHERE id IN ({marks})", self._store_ids
-        )
-        self.local_stores = {store_id for (store_id,) in rows}
+        self.local_stores = set(service.check(**self._scope))
 
     def search(self, queries: list[str]) -> Results:
         try:

@@ -16,7 +16,7 @@ MAX_VALUE_CHARS = 512
 AUTO_CHUNKING = {"type": "auto", "size": 800, "overlap": 400}
 
 
-def _attribute_value(value: Any) -> Any:
+def attribute_value(value: Any) -> Any:
     if isinstance(value, int | float) and math.isfinite(value):
         return value
     members = value if isinstance(value, list) else [value]
@@ -30,7 +30,7 @@ def _attribute_value(value: Any) -> Any:
 
 
 Attributes = Annotated[
-    dict[Key, Annotated[Any, PlainValidator(_attribute_value)]], Field(max_length=MAX_ATTRIBUTES)
+    dict[Key, Annotated[Any, PlainValidator(attribute_value)]], Field(max_length=MAX_ATTRIBUTES)
 ]
 Name = Annotated[str, StringConstraints(max_length=1024)]
 FileId = Annotated[str, StringConstraints(max_length=256)]

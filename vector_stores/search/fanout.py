@@ -14,7 +14,7 @@ from vector_stores.search.results import Hit
 MAX_PAIRS = 64
 AT_A_TIME = 8
 
-Task = Callable[[], Iterable[Hit]]
+Task = Callable[[], list[Hit]]
 
 # Threads are made as they are needed, and reused with their SQLite connections.
 _threads = ThreadPoolExecutor(256, thread_name_prefix="search")
@@ -51,19 +51,26 @@ class TopHits:
         return [hit for _, _, hit in sorted(self._heap, reverse=True)]
 
 
-def run(tasks: Sequence[Task], limit: int) -> list[Hit]:
-    """The first failure is raised, and no further task is started."""
-    top = TopHits(limit)
+def run(tasks: Sequence[Task], limit: int) -> tuple[list[Hit], list[Hit]]:
+    """The best hits on our scale, and the best on a remote server's own.
+
+    The first failure is raised, and no further task is started.
+    """
+    ours, theirs = TopHits(limit), TopHits(limit)
     lock = threading.Lock()
     numbers = itertools.count()
     failed = threading.Event()
 
+    def perform(number: int) -> None:
+        found = tasks[number]()
+        with lock:
+            ours.add([hit for hit in found if hit.own_scale], number)
+            theirs.add([hit for hit in found if not hit.own_scale], number)
+
     def lane() -> None:
         try:
             while (number := next(numbers)) < len(tasks) and not failed.is_set():
-                found = tasks[number]()
-                with lock:
-                    top.add(found, number)
+                perform(number)
         except BaseException:
             failed.set()
             raise
@@ -71,9 +78,9 @@ def run(tasks: Sequence[Task], limit: int) -> list[Hit]:
             close_old_connections()
 
     if len(tasks) == 1:
-        top.add(tasks[0](), 0)
+        perform(0)
     else:
         db.release_connection()
         for future in [_threads.submit(lane) for _ in range(min(len(tasks), AT_A_TIME))]:
             future.result()
-    return top.best_first()
+    return ours.best_first(), theirs.best_first()

@@ -21,6 +21,8 @@ class Hit:
     heading: str = ""
     context: str = ""  # a table's column names
     parts: dict[str, float] = field(default_factory=dict)  # the score's: keyword, semantic, rerank
+    remote: bool = False
+    own_scale: bool = True  # false if its server scores some other way than we do
 
     def extensions(self) -> dict[str, Any]:
         """The optional fields that the API adds to OpenAI's."""

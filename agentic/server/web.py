@@ -63,6 +63,8 @@ def _bind(address: tuple[object, ...], family: socket.AddressFamily) -> socket.s
 
 def run(number: int, listeners: Sequence[socket.socket]) -> None:
     """Serves until SIGTERM, and then until the requests in flight have finished."""
+    # Connections inherit this. Without it, a stream's small writes wait 40 ms for a delayed ACK.
+    listeners[number].setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     descriptor = listeners[number].dup().detach()
     for listener in listeners:
         listener.close()

@@ -99,7 +99,7 @@ class Upstream:
                 raise self.timed_out()
             yield block
 
-    def parse(self, content: bytes) -> Any:
+    def parse(self, content: bytes | bytearray) -> Any:
         try:
             return orjson.loads(content)
         except orjson.JSONDecodeError:

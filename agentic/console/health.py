@@ -24,6 +24,9 @@ from files.checks import check_storage
 from files.models import File
 from responses_api.catalog import list_models
 from vector_stores.embedding import configured_identity, embedder_for
+from vector_stores.search import reranking
+from vector_stores.search.backends import BackendError, Space, choice
+from vector_stores.search.results import Hit
 
 WAIT_SECONDS = 3.0
 FRESH_SECONDS = 15.0
@@ -70,12 +73,35 @@ def _storage() -> Finding:
     return Finding("good" if free > LOW_DISK_BYTES else "warn", f"{filesizeformat(free)} free")
 
 
+def _reranker() -> Finding:
+    reranking.rerank([Hit("", "", "", 0.0, "Hello.", {})], ["Hello."])
+    return Finding("good", config().file_search.rerank_model or "Answers")
+
+
+def _vectors() -> Finding:
+    if backend := choice.external_backend():
+        try:
+            backend.read_mark(Space("health", 1))
+        except Exception as error:
+            cause = error if isinstance(error, BackendError) else type(error).__name__
+            return Finding("bad", f"{choice.backend_name()} fails: {cause}")
+    return Finding("good", f"{choice.backend_name()}, beside {connection.display_name}")
+
+
 _CHECKS: dict[str, Callable[[], Finding]] = {
     "embedder": _embedder,
     "model": _model,
     "storage": _storage,
+    "vectors": _vectors,
+    "reranker": _reranker,
 }
-PROBES = list(_CHECKS)
+
+
+def names() -> list[str]:
+    """Less the optional parts that this install does without."""
+    used = {"vectors": configured_identity(), "reranker": reranking.available()}
+    return [name for name in _CHECKS if used.get(name, True)]
+
 
 _lock = threading.Lock()
 _latest: dict[str, tuple[float, Future[Finding]]] = {}
@@ -106,6 +132,6 @@ def _run(name: str, result: Future[Finding]) -> None:
 
 def fragment(request: HttpRequest, name: str) -> HttpResponse:
     require(request, VIEW_STORES)
-    if name not in _CHECKS:
+    if name not in names():
         raise Http404
     return render(request, "console/parts/finding.html", {"name": name, "finding": probe(name)})

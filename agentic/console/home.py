@@ -38,7 +38,7 @@ def _figures(request: HttpRequest) -> dict[str, Any]:
         "failures": overview.failures(files)
         if total.failed and may(request, VIEW_DOCUMENTS)
         else [],
-        "probes": health.PROBES,
+        "probes": health.names(),
         "period": period,
         "periods": list(PERIODS),
         "charts": [

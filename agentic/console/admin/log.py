@@ -23,6 +23,9 @@ class LogAdmin(ConsoleAdmin):
     def get_queryset(self, request: HttpRequest) -> Rows:
         return super().get_queryset(request).select_related("user", "content_type")
 
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False  # or deleting a user would delete the record of what they did
+
     def get_urls(self) -> Any:
         return [url for url in super().get_urls() if str(url.name).endswith("_changelist")]
 

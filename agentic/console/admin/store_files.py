@@ -16,8 +16,8 @@ from vector_stores.models import VectorStoreFile
 
 # The message itself says what is wrong with the file; this says what to do here.
 NEXT_STEPS = {
-    "unsupported_file": "Upload the converted file to the store, and detach this one.",
-    "invalid_file": "Upload the mended file to the store, and detach this one.",
+    "unsupported_file": "Once the store has a copy that it can read, detach this one.",
+    "invalid_file": "Once the store has a copy that it can read, detach this one.",
     "server_error": "Check the health of the services on the home page, then retry.",
 }
 
@@ -91,7 +91,7 @@ class StoreFileAdmin(ConsoleAdmin):
 
     @admin.display(description="status", ordering="status")
     def state(self, row: VectorStoreFile) -> str:
-        note = short(row.error_message or " ".join(row.warnings), 140)
+        note = short(row.error_message or " ".join(row.warnings), 70)
         return format_html('{} <span class="note">{}</span>', badge(row.status), note)
 
     @admin.display(ordering="chunk_count")

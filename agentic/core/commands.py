@@ -1,5 +1,6 @@
 """What our commands share: honest exit codes, `--json` and progress bars."""
 
+import logging
 import signal
 import sys
 import unicodedata
@@ -40,6 +41,7 @@ class ServiceCommand(BaseCommand):
     def run_from_argv(self, argv: list[str]) -> None:
         # Stopped by either signal, a command unwinds, and so cleans up after itself.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
+        logging.disable(logging.INFO)  # it says itself what it has done
         super().run_from_argv(argv)
 
     def handle(self, *args: Any, **options: Any) -> None:
@@ -51,6 +53,8 @@ class ServiceCommand(BaseCommand):
             raise CommandError(printable(error.message)) from None
         except (OperationalError, InterfaceError) as error:
             raise CommandError(f"The database failed: {error}") from None
+        except OSError as error:
+            raise CommandError(printable(str(error))) from None
         except KeyboardInterrupt:
             raise CommandError("Interrupted.", returncode=INTERRUPTED) from None
 

@@ -179,15 +179,17 @@ def test_export_is_one_moment(api, store, files, attach, step, tmp_path):
     assert content["files/1/text.txt"] == b"Parking is free." and "files/3/content" not in content
 
 
-def test_export_starts_again_if_bytes_are_deleted_under_it(api, store, files, tmp_path):
-    left = [files[1].id]
+@pytest.mark.parametrize("deletions", [1, 2])
+def test_bytes_that_are_deleted_under_an_export(api, store, files, tmp_path, deletions):
+    doomed = [file.id for file in files[1:][:deletions]]
 
     def progress(stage, done, total):
-        if left:
-            api.files.delete(left.pop())
+        if done == 1 and doomed:
+            api.files.delete(doomed.pop(0))
 
-    assert exporting.export(VectorStore.objects.get(), tmp_path / "a", progress).files == 2
-    assert run("import", tmp_path / "a", "--json").json["files"] == 2
+    done = exporting.export(VectorStore.objects.get(), tmp_path / "a", progress)
+    assert done.left_out == ([] if deletions == 1 else [files[2].id])
+    assert run("import", tmp_path / "a", "--json").json["files"] == done.files == 3 - deletions
 
 
 def test_failed_export_keeps_the_last_archive(store, files, archive):

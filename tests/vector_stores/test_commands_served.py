@@ -141,7 +141,11 @@ def follow_the_guide(heading, site, backup):
     section = (CHECKOUT / "docs/backup.md").read_text().split(f"## {heading}\n")[1]
     on_sqlite, on_postgresql = re.findall(r"```sh\n(.*?)```", section, re.DOTALL)[:2]
     script = on_postgresql if site.settings["database_url"] else on_sqlite
-    subprocess.run(["sh", "-ec", script], env=site.environment() | {"BACKUP": backup}, check=True)
+    env = site.environment() | {"BACKUP": backup}
+    result = subprocess.run(["sh", "-ec", script], env=env, capture_output=True, text=True)
+    if "server version mismatch" in result.stderr:
+        pytest.skip("needs a pg_dump as new as the server")
+    assert result.returncode == 0, result.stderr
 
 
 def test_backup_and_restore(site, old, store_id, tmp_path):

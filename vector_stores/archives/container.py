@@ -81,5 +81,5 @@ class Reader:
             return self._stream.read(size)
         except EOFError:
             raise BadArchive("it is cut short.") from None
-        except (gzip.BadGzipFile, zlib.error) as error:
-            raise BadArchive(f"{error}.") from None
+        except (gzip.BadGzipFile, zlib.error):
+            raise BadArchive("it is not gzip, or fails gzip's checks.") from None

@@ -4,7 +4,7 @@ import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import IO, Any
 
@@ -32,7 +32,6 @@ from vector_stores.models import (
     VectorStoreFile,
 )
 
-ATTEMPTS = 3
 VERIFY = "Run `agentic verify`."
 
 
@@ -42,13 +41,7 @@ class Exported:
     files: int = 0
     chunks: int = 0
     bytes: int = 0
-
-
-class _BytesGone(Exception):
-    """The snapshot holds rows still, but cannot keep bytes from being deleted."""
-
-    def __init__(self, file: File) -> None:
-        self.file = file
+    left_out: list[str] = field(default_factory=list)  # files deleted during the export
 
 
 def export(store: VectorStore, path: Path, progress: ShowProgress = no_progress) -> Exported:
@@ -61,7 +54,7 @@ def export(store: VectorStore, path: Path, progress: ShowProgress = no_progress)
             draft = Path(folder, "archive")
             draft.touch(0o600)
             with draft.open("wb") as target:
-                result = _write_with_retries(store.pk, target, progress)
+                result = _write_once_or_twice(store.pk, target, progress)
                 target.flush()
                 os.fsync(target.fileno())
             draft.replace(path)
@@ -71,45 +64,57 @@ def export(store: VectorStore, path: Path, progress: ShowProgress = no_progress)
     return result
 
 
-def _write_with_retries(store_id: str, target: IO[bytes], progress: ShowProgress) -> Exported:
-    for _ in range(ATTEMPTS):
+def _write_once_or_twice(store_id: str, target: IO[bytes], progress: ShowProgress) -> Exported:
+    """A snapshot holds rows still, but cannot keep bytes from being deleted."""
+    for last_try in (False, True):
         target.seek(0)
         target.truncate()
-        try:
-            with db.snapshot(), closing(Writer(target)) as archive:
-                return _write(store_id, archive, progress)
-        except _BytesGone as gone:
-            if gone.file.still_exists():
-                raise _incomplete(gone.file, "bytes") from None
-    raise ApiError("Files kept being deleted during the export. Try again at a quieter time.")
+        with db.snapshot(), closing(Writer(target)) as archive:
+            result = _write(store_id, archive, progress, last_try)
+        for ids in db.batches(result.left_out):
+            if lost := File.objects.filter(pk__in=ids).first():
+                raise _incomplete(lost, "bytes")
+        if not result.left_out:
+            break
+    return result
 
 
 def _incomplete(file: File, part: str) -> ApiError:
     return ApiError(f"The {part} of {file.filename!r} ({file.pk}) are missing. {VERIFY}")
 
 
-def _write(store_id: str, archive: Writer, progress: ShowProgress) -> Exported:
+def _write(store_id: str, archive: Writer, progress: ShowProgress, last_try: bool) -> Exported:
     if not (store := VectorStore.objects.filter(pk=store_id).first()):
         raise not_found("vector store", store_id)
     refuse_expired(store.pk, store.expires_at)
     files = store.files.filter(Q(file__expires_at=None) | Q(file__expires_at__gt=timezone.now()))
-    result = Exported(store.pk, files.count())
-    archive.add(records.MANIFEST, orjson.dumps(_manifest(store, result.files)))
+    result, total = Exported(store.pk), files.count()
+    archive.add(records.MANIFEST, orjson.dumps(_manifest(store, total)))
     for number, (row, publication) in enumerate(_rows(store, files)):
-        if row.status == Status.COMPLETED and not publication:
-            raise _incomplete(row.file, "chunks")
-        archive.add(member(number, "file.json"), orjson.dumps(_record(row, bool(publication))))
         try:
-            stream = storage.open_verified(row.file)
+            _write_file(archive, number, row, publication)
         except storage.MissingBytes:
-            raise _BytesGone(row.file) from None
-        with stream:
-            archive.add_blocks(member(number, "content"), row.file.size, storage.blocks(stream))
+            result.left_out.append(row.file_id)
+            if not last_try:
+                break
+            archive.add(member(number, "file.json"), records.LEFT_OUT)
+            continue
+        result.files += 1
         if publication:
             _write_chunks(archive, number, row.file, publication, store.generation.dimensions)
             result.chunks += publication.chunk_count
-        progress("Exporting", number + 1, result.files)
+        progress("Exporting", number + 1, total)
     return result
+
+
+def _write_file(
+    archive: Writer, number: int, row: VectorStoreFile, publication: Publication | None
+) -> None:
+    if row.status == Status.COMPLETED and not publication:
+        raise _incomplete(row.file, "chunks")
+    with storage.open_verified(row.file) as stream:
+        archive.add(member(number, "file.json"), orjson.dumps(_record(row, bool(publication))))
+        archive.add_blocks(member(number, "content"), row.file.size, storage.blocks(stream))
 
 
 def _rows(store: VectorStore, files: Files) -> Iterator[tuple[VectorStoreFile, Publication | None]]:

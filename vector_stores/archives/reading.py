@@ -48,7 +48,10 @@ class Archive:
     def files(self, spools: ExitStack) -> Iterator[Packed]:
         """The archive is known to be sound only once this has ended."""
         for number in range(self.manifest.file_count):
-            record = self._json(records.StoreFile, member(number, "file.json"))
+            name = member(number, "file.json")
+            if (content := self._reader.read(name, at_most=RECORD_BYTES)) == records.LEFT_OUT:
+                continue
+            record = records.parse(records.StoreFile, name, content)
             if record.id in self._ids:
                 raise BadArchive(f"it holds {record.id} twice.")
             self._ids.add(record.id)

@@ -16,6 +16,7 @@ from vector_stores.schemas import Attributes, Name
 FORMAT = "agentic-file-search-store"
 VERSION = 1
 MANIFEST = "manifest.json"
+LEFT_OUT = b"null"  # in place of the record of a file that was deleted during the export
 MAX_DIMENSIONS = 16_000  # pgvector's
 
 Text = Annotated[str, StringConstraints(max_length=8192)]

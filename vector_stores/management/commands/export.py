@@ -22,5 +22,7 @@ class Command(ServiceCommand):
         store = find_store(options["store"], project=options["project"])
         with self.progress() as show:
             done = export(store, Path(options["file"]), show)
+        if done.left_out:
+            self.note(f"Files that were deleted meanwhile, and left out: {len(done.left_out):,}.")
         counts = f"files: {done.files:,}, chunks: {done.chunks:,}, bytes: {done.bytes:,}"
         self.report(done, f"Exported {store} to {options['file']} ({counts}).")

@@ -1,4 +1,5 @@
 import time
+from argparse import ArgumentTypeError
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -117,5 +118,5 @@ class Command(ServiceCommand):
 
 def _path(text: str) -> Path:
     if not text:  # an unset variable in a script, which would mean the current folder
-        raise ValueError
+        raise ArgumentTypeError("the path is empty")
     return Path(text)

@@ -47,7 +47,7 @@ class OpenGeneration:
             selection = catalog.select(tree)
             scope = Scope(catalog.position, catalog.required_version, catalog.select(None).chunks)
         if tree is None:
-            self._weigh(400 * len(catalog) + selection.chunks * ((dimensions or 0) // 5 + 16))
+            self._weigh(400 * len(catalog) + selection.chunks * ((dimensions or 0) // 3 + 32))
         return View(self, scope, selection, dimensions)
 
     def keyword_index(self) -> KeywordIndex:

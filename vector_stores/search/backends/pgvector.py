@@ -1,7 +1,7 @@
 """The `pgvector` backend: pgvector scores the candidates that quantised codes pick.
 
 The codes are built in the background and kept in PostgreSQL, where all replicas find them, but each
-process scans a copy in its memory: a scan in SQL costs over ten times as much, and pgvector's HNSW
+process scans a copy in its memory: a scan in SQL costs several times as much, and pgvector's HNSW
 is slow to fill, loses recall under filters and stops short of 4,096 dimensions. The chunks that
 have no codes yet are all scored, so ingestion has nothing to write here.
 """
@@ -82,7 +82,7 @@ class PgvectorIndex(CandidateIndex):
 
         size = sum(len(part.ids) for part in parts) + len(snapshot.tail)
         # The more chunks there are, the more of them an estimate confuses with the best.
-        wanted = limit + 40 + int(selection.chunks**0.5 / 4)
+        wanted = max(limit, 50) + 16 + int(selection.chunks**0.5 / 10)
         return np.concatenate([selection.top(search, size, wanted).ids, tail])
 
     def _current(self, scope: Scope) -> Snapshot:

@@ -16,6 +16,9 @@ from vector_stores.search.selection import NOTHING, Ids, Scored
 INDEXED_FROM_CHUNKS = 256  # a smaller store is scanned as quickly
 TAIL_CHUNKS = 32  # fewer new chunks wait for more
 MAX_FLOATS = 2**25  # of one segment, all of which are in memory while it is encoded
+# By the least width that each suits. Each candidate costs a row's fetch, so the codes must leave
+# few in doubt: at 384 dimensions, one bit needed five times as many as two for the same recall.
+KINDS = [(1536, codes.ONE_BIT), (384, f"{codes.ONE_BIT}2"), (96, f"{codes.ONE_BIT}4"), (0, "SQ8")]
 
 
 class Span(NamedTuple):
@@ -119,7 +122,4 @@ def write(
 
 
 def _kind(dimensions: int) -> str:
-    """Short vectors need more bits for each dimension to be told apart."""
-    if dimensions >= 384:
-        return codes.ONE_BIT
-    return f"{codes.ONE_BIT}{2 if dimensions >= 192 else 4}" if dimensions >= 96 else "SQ8"
+    return next(kind for least, kind in KINDS if dimensions >= least)

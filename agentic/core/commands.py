@@ -77,7 +77,7 @@ class ServiceCommand(BaseCommand):
             return
         from tqdm import tqdm
 
-        with tqdm(unit=unit, leave=False, miniters=0, delay=0.01) as bar:
+        with tqdm(unit=unit, leave=False, miniters=0) as bar:
 
             def show(stage: str, done: int, total: int) -> None:
                 if (stage := printable(stage)[:40]) != bar.desc:

@@ -10,6 +10,18 @@ from agentic.home import private_dir
 
 SQLITE = "django.db.backends.sqlite3"
 POSTGRESQL = "django.db.backends.postgresql"
+# A server process has hundreds of threads, for streams; they share a few connections.
+# The pool doubles its pause after each failed attempt to connect; giving up early starts it anew.
+POOL = {"min_size": 1, "max_size": 12, "timeout": 10, "reconnect_timeout": 2}
+# The URL may override these. A server that vanishes, as in a failover, is noticed within a minute.
+POSTGRESQL_OPTIONS = {
+    "application_name": "agentic",
+    "connect_timeout": 10,
+    "keepalives_idle": 15,
+    "keepalives_interval": 5,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 45_000,
+}
 
 
 def database_settings() -> dict[str, Any]:
@@ -26,9 +38,8 @@ def database_settings() -> dict[str, Any]:
     if parsed.get("ENGINE") == SQLITE and Path(parsed["NAME"]).is_absolute():
         return _sqlite(Path(parsed["NAME"]))
     if parsed.get("ENGINE") == POSTGRESQL:
-        # A server process has hundreds of threads, for streams; they share a few connections.
-        pool = {"min_size": 1, "max_size": 12, "timeout": 10}
-        return parsed | {"OPTIONS": parsed.get("OPTIONS", {}) | {"pool": pool}}
+        options = POSTGRESQL_OPTIONS | parsed.get("OPTIONS", {}) | {"pool": POOL}
+        return parsed | {"ENGINE": "agentic.postgresql", "OPTIONS": options}
     raise ConfigError(
         "database.url must be postgresql://USER:PASSWORD@HOST:PORT/NAME, with special characters "
         "percent-encoded, or sqlite:////ABSOLUTE/PATH"

@@ -68,6 +68,19 @@ class Presence(models.Model):
         return f"worker on {self.host}"
 
 
+class SharedSecret(models.Model):
+    """What replicas have to agree on. See agentic.core.startup."""
+
+    name = models.CharField(primary_key=True, max_length=32)
+    value = models.TextField()
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return self.name
+
+
 class LoginCount(models.Model):
     """Recent logins that did not succeed. See agentic.console.login."""
 

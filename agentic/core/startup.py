@@ -3,17 +3,20 @@
 import os
 import pkgutil
 import secrets
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from django.apps import apps
+from django.conf import settings
 from django.contrib.auth.models import User
 from django.core.management import call_command
 from django.db import connection
 
-from agentic.core import db, keys
-from agentic.core.models import DEFAULT_PROJECT
+from agentic.config import config
+from agentic.core import db, keys, stalls
+from agentic.core.models import DEFAULT_PROJECT, SharedSecret
 from agentic.home import private_dir
 
 MIGRATION_LOCK = 0x6167656E746963  # "agentic"
@@ -35,6 +38,13 @@ def bootstrap() -> Path | None:
         return None if User.objects.exists() else _first_credentials()
 
 
+def share_secret_key() -> None:
+    """Unless one is set, every replica signs logins with the key of the first that started."""
+    if db.on_postgresql() and not config().server.secret_key:
+        ours = {"value": settings.SECRET_KEY}
+        settings.SECRET_KEY = SharedSecret.objects.get_or_create(ours, name="secret_key")[0].value
+
+
 def _migrated() -> bool:
     """By name alone: Django's own answer imports every migration."""
     if "django_migrations" not in connection.introspection.table_names():
@@ -53,7 +63,10 @@ def _alone() -> Iterator[None]:
         with db.file_lock(f"{connection.settings_dict['NAME']}-migrate"):
             yield
         return
-    db.select("SELECT pg_advisory_lock(%s)", [MIGRATION_LOCK])
+    watch = stalls.Watch()
+    while not db.select("SELECT pg_try_advisory_lock(%s)", [MIGRATION_LOCK])[0][0]:
+        watch.step()
+        time.sleep(0.1)
     try:
         yield
     finally:

@@ -9,7 +9,7 @@ from contextlib import closing
 
 from django.db import DatabaseError, InterfaceError, close_old_connections, connection
 
-from agentic.core import chores, presence, tallies
+from agentic.core import chores, presence, stalls, tallies
 from vector_stores.ingestion import doorbell, jobs, pipeline, rebuilding
 from vector_stores.ingestion.rota import Rota
 from vector_stores.models import VectorStoreFile
@@ -142,6 +142,7 @@ def run(*, ingest: bool = True, serving: bool = True) -> None:
         signal.signal(number, lambda *_: threading.Thread(target=worker.stop).start())
     worker.repeat(Follower().step, POLL_SECONDS)
     worker.repeat(upkeep.Upkeep(serving=serving).step, upkeep.STEP_SECONDS)
+    worker.repeat(stalls.Watch().step, stalls.STEP_SECONDS)
     if ingest:
         worker.repeat(chores.run_due, 1.0)
         _run_announced(worker)

@@ -47,6 +47,7 @@ class Command(BaseCommand):
             raise CommandError(f"Cannot listen on {host} port {port}: {error.strerror}") from None
         try:
             startup.migrate()
+            startup.share_secret_key()
             embedding.prepare()
             credentials = startup.bootstrap()
         except embedding.EmbedderDown as error:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
@@ -76,7 +75,7 @@ def attach(*, store: VectorStore, requests: Sequence[Request]) -> list[VectorSto
             if file_id not in attached
         )
         VectorStore.objects.filter(pk=store.pk).update(last_active_at=timezone.now())
-        transaction.on_commit(doorbell.ring)
+        doorbell.ring_everywhere()
     return [*attached.values(), *new]
 
 
@@ -131,7 +130,7 @@ def _locked(files: Files) -> list[Files]:
 def retry(files: Files) -> int:
     """Queue again those that failed or were cancelled."""
     with db.writing():
-        transaction.on_commit(doorbell.ring)
+        doorbell.ring_everywhere()
         ended = files.filter(status__in=[Status.FAILED, Status.CANCELLED])
         return sum(jobs.requeue(batch) for batch in _locked(ended))
 

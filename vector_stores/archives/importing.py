@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from django.db import transaction
 from django.utils import timezone
 
 from agentic.core import db, keys
@@ -186,4 +185,4 @@ def _hand_over(store: VectorStore, project: str, name: str, unfinished: Sequence
         VectorStore.objects.filter(pk=store.pk).update(project=owner, name=name)
         for ids in db.batches(unfinished):
             jobs.requeue(VectorStoreFile.objects.filter(pk__in=ids))
-        transaction.on_commit(doorbell.ring)
+        doorbell.ring_everywhere()

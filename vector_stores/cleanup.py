@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from django.db.models import F
+from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from agentic.core import db
@@ -28,17 +28,23 @@ def purge() -> None:
     retired = list(Generation.objects.filter(store=None))
     for generation in retired:
         with db.writing():
-            generation.publications.exclude(attachment=None).update(attachment=None, live=False)
+            held = _unlocked(generation.publications.exclude(attachment=None))
+            Publication.objects.filter(pk__in=held).update(attachment=None, live=False)
     withdrawn = Publication.objects.filter(attachment=None).values_list("pk", "chunk_count")
-    while found := list(withdrawn[:200]):
-        _delete_publications(found)
+    while (found := list(withdrawn[:200])) and _delete_publications(found):
+        pass
     for generation in retired:
         indexes.drop(generation)
         with db.writing():
-            Generation.objects.filter(pk=generation.pk).delete()
+            Generation.objects.filter(pk=generation.pk, publications=None).delete()
 
 
-def _delete_publications(found: list[tuple[int, int]]) -> None:
+def _unlocked(publications: QuerySet[Publication]) -> QuerySet[Publication, int]:
+    """A purge holds no store's lock, so waiting for a row could deadlock. It comes back later."""
+    return publications.select_for_update(skip_locked=True).values_list("pk", flat=True)
+
+
+def _delete_publications(found: list[tuple[int, int]]) -> bool:
     """Deletes as many of them as make one step, or a part of the first if that is large."""
     ids: list[int] = []
     total = 0
@@ -51,10 +57,12 @@ def _delete_publications(found: list[tuple[int, int]]) -> None:
         with db.writing():
             Chunk.objects.of(ids[0]).filter(pk__lt=(ids[0] << ORDINAL_BITS) + ordinal).delete()
     with db.writing():
+        ids = list(_unlocked(Publication.objects.filter(pk__in=ids)))
         for pk in ids:
             Chunk.objects.of(pk).delete()
         ExtractedText.objects.filter(pk__in=ids).delete()
         Publication.objects.filter(pk__in=ids).delete()
+    return bool(ids)
 
 
 def tidy() -> None:
@@ -66,4 +74,3 @@ def tidy() -> None:
     with db.writing():
         Detachment.objects.filter(created_at__lt=cutoff).delete()
         Change.objects.filter(created_at__lt=cutoff, version__lt=F("generation__version")).delete()
-    indexes.drop_strays()

@@ -59,12 +59,14 @@ def append(generation_id: str, kind: Kind, publication_ids: Sequence[int]) -> No
 
 def announce(publications: QuerySet[Publication], kind: Kind) -> list[int]:
     """Log these publications, each in its own generation."""
+    rows = list(publications.values_list("pk", "generation_id", "generation__store_id"))
     by_generation: dict[str, list[int]] = {}
-    for pk, generation_id in publications.values_list("pk", "generation_id"):
-        by_generation.setdefault(generation_id, []).append(pk)
+    for pk, generation_id, store_id in rows:
+        if store_id:  # a retired generation has no readers, and may be purged at any moment
+            by_generation.setdefault(generation_id, []).append(pk)
     for generation_id, ids in by_generation.items():
         append(generation_id, kind, ids)
-    return [pk for ids in by_generation.values() for pk in ids]
+    return [row[0] for row in rows]
 
 
 def withdraw(publications: QuerySet[Publication]) -> None:

@@ -22,6 +22,7 @@ from vector_stores.models import (
     VectorStoreFile,
 )
 from vector_stores.search import indexes
+from vector_stores.search.derived import IndexChanged
 
 _CHUNK_COLUMNS = {
     "id": "int8",
@@ -45,7 +46,11 @@ def publish(drafts: Sequence[Draft], generation: Generation, *, build: bool = Tr
     staged = stage(drafts, generation)
     if not staged:
         return []
-    indexes.update(generation, build=build)
+    try:
+        indexes.update(generation, build=build)
+    except IndexChanged:
+        if Generation.objects.filter(pk=generation.pk).exclude(store=None).exists():
+            raise
     return go_live(staged, generation)
 
 

@@ -23,6 +23,11 @@ class IndexChanged(Exception):
     """The index or its generation was replaced, deleted or damaged while in use."""
 
 
+def is_damage(error: BaseException) -> bool:
+    """What reading or writing a broken index raises. tantivy's panic has no class to import."""
+    return isinstance(error, OSError | ValueError) or type(error).__name__ == "PanicException"
+
+
 @dataclass(frozen=True)
 class Delta:
     """What takes an index to `position`. Applying it twice must do no harm."""

@@ -1,9 +1,13 @@
 """Where this machine keeps indexes: a folder for each, shared by all of its processes."""
 
+import errno
+import logging
+import os
 import secrets
 import shutil
 from abc import ABC, abstractmethod
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, ClassVar, Generic
 
@@ -11,11 +15,15 @@ import orjson
 
 from agentic.config import home
 from agentic.core import db
+from agentic.core.errors import ApiError
 from agentic.home import private_dir
 from vector_stores import log
-from vector_stores.search.derived import Delta, IndexChanged, R
+from vector_stores.search.derived import Delta, IndexChanged, R, is_damage
+
+logger = logging.getLogger(__name__)
 
 State = dict[str, Any]
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def root() -> Path:
@@ -24,6 +32,22 @@ def root() -> Path:
 
 def position_in(state: State) -> log.Position:
     return log.Position(*state["position"])
+
+
+def _says(error: BaseException, *numbers: int) -> bool:
+    """Whether it is one of these system errors, of which tantivy passes on only the words."""
+    return any(os.strerror(number) in str(error) for number in numbers)
+
+
+def _sizes(build: Path) -> dict[str, int]:
+    """Of the files that a reader may have mapped, which never shrink."""
+    sizes = {}
+    with suppress(FileNotFoundError), os.scandir(build) as entries:
+        for entry in entries:
+            if not entry.name.startswith(".") and not entry.name.endswith(".json"):
+                with suppress(FileNotFoundError):
+                    sizes[entry.name] = entry.stat().st_size
+    return sizes
 
 
 class FolderIndex(ABC, Generic[R]):
@@ -41,6 +65,7 @@ class FolderIndex(ABC, Generic[R]):
         self.folder = home().joinpath("indexes", generation_id, self.name)
         self._state_path = self.folder / "state.json"
         self._opened: tuple[bytes, State, R | None] = (b"", {}, None)
+        self._sizes: dict[str, int] = {}
 
     @abstractmethod
     def read(self, build: Path, state: State, previous: R | None) -> R:
@@ -57,20 +82,42 @@ class FolderIndex(ABC, Generic[R]):
         known, old_state, reader = self._opened
         try:
             content = self._state_path.read_bytes()
-            if content == known:
+            if reader and self._harmed(old_state["build"], whole=content == known):
+                reader = None
+            elif content == known:
                 return reader
             state = orjson.loads(content)
             if state["format"] != self.format:
                 return None
             previous = reader if state["build"] == old_state.get("build") else None
+            sizes = _sizes(self.folder / state["build"])
             reader = self.read(self.folder / state["build"], state, previous)
-        except (OSError, ValueError, KeyError):
-            return None
-        self._opened = (content, state, reader)
+        except BaseException as error:
+            if isinstance(error, KeyError) or is_damage(error):
+                return None
+            raise
+        self._opened, self._sizes = (content, state, reader), sizes
         return reader
 
-    def lock(self) -> AbstractContextManager[None]:
-        return db.file_lock(private_dir("indexes", self.generation_id, self.name) / "lock")
+    def _harmed(self, build: str, *, whole: bool) -> bool:
+        """A mapped file that is cut short reads as zeros. Only a writer may delete files."""
+        now = _sizes(self.folder / build)
+        return any(now.get(name, -1 if whole else n) < n for name, n in self._sizes.items())
+
+    @contextmanager
+    def lock(self) -> Iterator[None]:
+        try:
+            with db.file_lock(private_dir("indexes", self.generation_id, self.name) / "lock"):
+                yield
+        except BaseException as error:
+            if not is_damage(error):
+                raise
+            if _says(error, errno.ENOENT):
+                raise IndexChanged from error
+            logger.error("%s cannot be written: %s", self.folder, error)
+            cause = "the server's disk is full" if _says(error, *_NO_ROOM) else "see the log"
+            message = f"The store's index cannot be brought up to date: {cause}."
+            raise ApiError(message, status=503, code="index_unavailable") from error
 
     def apply(self, delta: Delta) -> None:
         state = {"format": self.format, "build": secrets.token_hex(6)}
@@ -88,7 +135,7 @@ class FolderIndex(ABC, Generic[R]):
         except BaseException as error:
             if delta.rebuild:
                 shutil.rmtree(build, ignore_errors=True)
-            if isinstance(error, FileNotFoundError):
+            elif is_damage(error) and not _says(error, *_NO_ROOM):
                 raise IndexChanged from error
             raise
         if delta.rebuild:

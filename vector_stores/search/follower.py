@@ -1,12 +1,16 @@
 """Catches this machine's indexes up in the background, so that searches seldom have to."""
 
 import logging
+import time
 
 from agentic.core.errors import ApiError
 from vector_stores.models import Change, Generation
 from vector_stores.search import folders, indexes
+from vector_stores.search.derived import IndexChanged
 
 logger = logging.getLogger(__name__)
+
+STRAY_SECONDS = 5.0  # between looks for the indexes of stores that another machine has purged
 
 
 class ChangeFeed:
@@ -28,12 +32,18 @@ class ChangeFeed:
 class Follower:
     def __init__(self) -> None:
         self._feed = ChangeFeed()
+        self._strays_due = 0.0
 
     def step(self) -> None:
         """What it misses, the next search replays."""
+        if time.monotonic() > self._strays_due:
+            self._strays_due = time.monotonic() + STRAY_SECONDS
+            indexes.drop_strays()
         for generation in self._feed.changed():
             try:
                 indexes.update(generation, build=_succeeds_one_in_use(generation))
+            except IndexChanged:
+                pass  # the store was deleted or reingested
             except ApiError as error:
                 logger.warning("The indexes of %s wait: %s", generation.store_id, error.message)
             except Exception:

@@ -3,6 +3,7 @@
 import contextlib
 import shutil
 import threading
+import time
 from typing import Any, cast
 
 from cachetools import LRUCache
@@ -25,6 +26,7 @@ from vector_stores.search.selection import Selection
 MEMORY_BYTES = 1024**3
 # The least that an open store counts for, which also bounds descriptors and mappings.
 STORE_BYTES = MEMORY_BYTES // 256
+TRUSTED_SECONDS = 0.05  # how long an open index is used without a look at its files
 
 
 class OpenGeneration:
@@ -36,6 +38,7 @@ class OpenGeneration:
         self._keyword = KeywordIndex(generation_id)
         self._vectors: DerivedIndex[VectorReader] | None = None
         self._readers: dict[DerivedIndex[Any], Any] = {}  # those known to be of this history
+        self._trusted_until: dict[DerivedIndex[Any], float] = {}
 
     def select(self, head: log.Position, tree: Filter | None, dimensions: int | None) -> "View":
         """What a search may see, as of `head` or later."""
@@ -61,7 +64,8 @@ class OpenGeneration:
     def reader(self, index: DerivedIndex[R], head: log.Position, required_version: int) -> R:
         """An index need not be at `head`: what it lacks is not live yet, or not selected."""
         known = self._readers.get(index)
-        if known is not None and known.position.version >= head.version:
+        trusted = time.monotonic() < self._trusted_until.get(index, 0)
+        if known is not None and trusted and known.position.version >= head.version:
             return cast(R, known)
         reader = index.open()
         if (
@@ -73,6 +77,7 @@ class OpenGeneration:
         ):
             reader = catch_up(index)
         self._readers[index] = reader
+        self._trusted_until[index] = time.monotonic() + TRUSTED_SECONDS
         return reader
 
     def _weigh(self, size_bytes: int) -> None:

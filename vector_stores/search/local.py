@@ -1,5 +1,6 @@
 """Searches one of our own stores."""
 
+import logging
 import threading
 from collections.abc import Sequence
 
@@ -10,11 +11,13 @@ from agentic.core.errors import ApiError, not_found
 from vector_stores.embedding import Identity, Vectors, embedder_for
 from vector_stores.models import Generation
 from vector_stores.search import hits, indexes, overlap, ranking, targets
-from vector_stores.search.derived import IndexChanged
+from vector_stores.search.derived import IndexChanged, is_damage
 from vector_stores.search.filters import AttributeTable
 from vector_stores.search.plan import Plan
 from vector_stores.search.results import Hit
 from vector_stores.search.targets import Target
+
+logger = logging.getLogger(__name__)
 
 ATTEMPTS = 3
 
@@ -63,6 +66,11 @@ def search_store(
             if not _overtaken(target, version):
                 return found
         except IndexChanged:
+            indexes.close(target.generation_id)
+        except BaseException as error:
+            if not is_damage(error):
+                raise
+            logger.exception("An index of %s cannot be read, and is opened anew", target.store_id)
             indexes.close(target.generation_id)
         if not (again := targets.load([target.store_id]).get(target.store_id)):
             raise not_found("vector store", target.store_id)

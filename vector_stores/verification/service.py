@@ -1,11 +1,13 @@
 """All the checks of `verify`. Each is safe beside a running server."""
 
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from django.db.models import Sum
 
 from agentic.config import MIB
+from agentic.core import presence
 from agentic.core.errors import ApiError
 from agentic.core.progress import ShowProgress, no_progress
 from files import ledger
@@ -13,6 +15,7 @@ from files.verification import verify_bytes
 from vector_stores.models import Generation, VectorStore
 from vector_stores.search import indexes
 from vector_stores.search.derived import IndexChanged
+from vector_stores.search.follower import STRAY_SECONDS
 from vector_stores.verification import content
 from vector_stores.verification import indexes as index_checks
 
@@ -95,7 +98,11 @@ def _indexes(store: VectorStore, unsound: set[int], repair: bool) -> Iterator[Fi
 
 def _strays(repair: bool) -> list[Finding]:
     detail = "This machine has indexes of it, but no store in the database does."
-    findings = [Finding("index", "stray", name, detail, repair) for name in indexes.strays()]
+    strays = indexes.strays()
+    if strays and not repair and presence.workers().exists():
+        time.sleep(STRAY_SECONDS + 1)  # a running server is about to drop them
+        strays = sorted(set(strays) & set(indexes.strays()))
+    findings = [Finding("index", "stray", name, detail, repair) for name in strays]
     if repair:
         indexes.drop_strays()
     return findings

@@ -30,10 +30,14 @@ def cloud_settings(kind, monkeypatch, *, down=False):
     }
 
 
+def s3_options(url):
+    options = {"bucket_name": "agentic", "endpoint_url": url, "region_name": "us-east-1"}
+    return options | {"access_key": "agentic", "secret_key": SECRET}
+
+
 def _s3(url, monkeypatch, down):
     pytest.importorskip("boto3")
-    options = {"bucket_name": "agentic", "endpoint_url": url, "region_name": "us-east-1"}
-    return "s3.S3Storage", options | {"access_key": "agentic", "secret_key": SECRET}
+    return "s3.S3Storage", s3_options(url)
 
 
 def _azure(url, monkeypatch, down):

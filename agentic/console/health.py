@@ -24,7 +24,7 @@ from files.checks import check_storage
 from files.models import File
 from responses_api.catalog import list_models
 from vector_stores.embedding import configured_identity, embedder_for
-from vector_stores.search import reranking
+from vector_stores.search import remote, reranking
 from vector_stores.search.backends import BackendError, Space, choice
 from vector_stores.search.results import Hit
 
@@ -78,6 +78,10 @@ def _reranker() -> Finding:
     return Finding("good", config().file_search.rerank_model or "Answers")
 
 
+def _remote() -> Finding:
+    return Finding("good", remote.health() or "")
+
+
 def _vectors() -> Finding:
     if backend := choice.external_backend():
         try:
@@ -94,12 +98,17 @@ _CHECKS: dict[str, Callable[[], Finding]] = {
     "storage": _storage,
     "vectors": _vectors,
     "reranker": _reranker,
+    "remote": _remote,
 }
 
 
 def names() -> list[str]:
     """Less the optional parts that this install does without."""
-    used = {"vectors": configured_identity(), "reranker": reranking.available()}
+    used = {
+        "vectors": configured_identity(),
+        "reranker": reranking.available(),
+        "remote": config().remote.base_url,
+    }
     return [name for name in _CHECKS if used.get(name, True)]
 
 

@@ -9,7 +9,7 @@ from django.db.models.functions import Replace
 from agentic.core import presence, tallies
 from vector_stores.attachments import Files
 from vector_stores.embedding import configured_identity
-from vector_stores.models import Generation, Status, VectorStoreFile
+from vector_stores.models import Generation, Reingestion, Status, VectorStoreFile
 from vector_stores.serializers import store_status
 from vector_stores.services import Totals, totals
 
@@ -59,10 +59,12 @@ def out_of_date(generation: Generation) -> bool:
 
 
 def describe_stores(stores: list[Any]) -> list[Any]:
-    """Give each store its `totals`, `status` and `out_of_date`, in one query."""
-    found = totals(VectorStoreFile.objects.filter(store_id__in=[store.pk for store in stores]))
+    """Give each store its `totals`, `status`, `out_of_date` and `reingesting`."""
+    found = totals(VectorStoreFile.objects.filter(store__in=stores))
+    rebuilt = set(Reingestion.objects.filter(store__in=stores).values_list("store_id", flat=True))
     for store in stores:
         store.totals = found.get(store.pk, Totals())
         store.status = store_status(store, store.totals)
         store.out_of_date = out_of_date(store.generation)
+        store.reingesting = store.pk in rebuilt
     return stores

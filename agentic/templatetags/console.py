@@ -17,9 +17,9 @@ register.filter("duration", words.duration)
 
 _TONES = {
     "good": ("completed", "active"),
-    "busy": ("in_progress",),
+    "busy": ("in_progress", "reingesting"),
     "bad": ("failed",),
-    "warn": ("incomplete", "out_of_date", "waiting"),
+    "warn": ("incomplete", "out_of_date"),
 }
 
 
@@ -60,6 +60,11 @@ def status_bar(totals: Any) -> str:
         label or "No files",
         format_html_join("", '<i class="{}" style="flex-grow:{}"></i>', parts),
     )
+
+
+def file_meter(totals: Any) -> str:
+    count = number(totals.file_counts()["total"])
+    return format_html('<span class="metered">{} {}</span>', status_bar(totals), count)
 
 
 @register.filter

@@ -146,6 +146,11 @@ def test_users_text_stays_text(console, api, chat, store, add, project):
         assert "default-src 'self'" in page.response["Content-Security-Policy"]
 
 
+def test_an_unknown_host_is_told_the_setting(project):
+    reply = Client().get("/admin/", HTTP_HOST="search.example")
+    assert (reply.status_code, b"server.allowed_hosts" in reply.content) == (400, True)
+
+
 def test_odd_addresses_are_no_server_error(filled, console):
     for section in SECTIONS:
         for rest in ("9" * 30 + "/change/", "x/delete/", "?q=%00", "%00/change/", "?p=99", "?o=99"):

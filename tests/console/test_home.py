@@ -12,8 +12,10 @@ from agentic.core import presence, tallies
 from agentic.core.models import Presence, Tally
 from tests.console.helpers import BINARY, STORES
 from tests.support.process import install, wait_until
+from tests.support.remote import FakeRemote
 from tests.support.reranker import FakeReranker
 from tests.support.servers import serving
+from vector_stores.search.backends.choice import backend_name
 
 
 def test_an_empty_install_shows_the_next_step(console, api, add):
@@ -126,6 +128,16 @@ def test_a_reranker_is_probed_only_if_there_is_one(console, configure):
     with serving(fake) as url:
         configure("file_search", rerank_base_url=f"{url}/v1")
         assert "not loaded" in console.open("/admin/health/reranker/").texts(".bad")[0]
+
+
+def test_a_remote_is_probed(console, configure):
+    with serving(FakeRemote()) as url:
+        configure("remote", base_url=f"{url}/v1", allow_private_url=True)
+        assert url in console.open("/admin/health/remote/").texts(".good")[0]
+
+
+def test_the_vector_backend_is_named(console, embedder):
+    assert backend_name() in console.open("/admin/health/vectors/").texts(".good")[0]
 
 
 def test_the_wrong_storage_is_noticed(console, upload, configure, tmp_path):

@@ -149,6 +149,7 @@ def test_reingesting_brings_a_store_up_to_date(console, api, add, step, request)
 
     started = console.operate(STORES, store.id, "reingest", chunking="static", size=100)
     assert started.texts(".reingestion small") == ["0 of 1 file"]
+    assert console.open(STORES).texts(".field-state") == ["reingesting"]
     assert found(api, store) == ["notes.txt"]
     step()
 

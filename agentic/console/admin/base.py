@@ -127,6 +127,13 @@ class ConsoleAdmin(admin.ModelAdmin):
         context = {"title": self.title_of(row), "row": row} | self.detail(request, row)
         return self.page(request, self.detail_template, **context)
 
+    def history_view(
+        self, request: HttpRequest, object_id: str, extra_context: Any = None
+    ) -> HttpResponse:
+        row = self.find(request, object_id)
+        section = {"label": short(self.title_of(row)), "url": "../change/"}
+        return super().history_view(request, object_id, {"title": "History", "section": section})
+
     def delete_view(self, request: HttpRequest, *_: Any, **__: Any) -> HttpResponse:
         raise Http404  # an operation named "delete" takes this route
 

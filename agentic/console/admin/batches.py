@@ -3,14 +3,13 @@ from typing import Any
 
 from django.contrib import admin
 from django.http import HttpRequest
-from django.utils.html import format_html
 
 from agentic.console import overview
 from agentic.console.admin import file_operations, filters
 from agentic.console.admin.base import ConsoleAdmin, Rows, link
 from agentic.console.site import VIEW_DOCUMENTS, may, site
 from agentic.console.words import counted
-from agentic.templatetags.console import ago, badge, number, status_bar
+from agentic.templatetags.console import ago, badge, file_meter
 from vector_stores import attachments
 from vector_stores.models import FileBatch, VectorStoreFile
 from vector_stores.serializers import batch_status
@@ -66,8 +65,7 @@ class BatchAdmin(ConsoleAdmin):
 
     @admin.display(description="files")
     def file_count(self, row: Any) -> str:
-        count = number(row.totals.file_counts()["total"])
-        return format_html('<span class="metered">{} {}</span>', status_bar(row.totals), count)
+        return file_meter(row.totals)
 
     @admin.display(ordering="pk")
     def created(self, row: FileBatch) -> str:

@@ -19,11 +19,12 @@ from agentic.console.admin.base import ConsoleAdmin, Operation, Rows, short
 from agentic.console.forms import Form, JsonObjectField, as_form_error
 from agentic.console.site import VIEW_DOCUMENTS, admin_url, may, require, site
 from agentic.console.words import counted
+from agentic.core import db
 from agentic.core.bodies import declared_length
 from agentic.core.errors import ApiError
 from agentic.core.models import DEFAULT_PROJECT, Project
 from agentic.core.views import as_api_error, error_reply
-from agentic.templatetags.console import ago, badge, number, status_bar
+from agentic.templatetags.console import ago, badge, file_meter, number
 from files import services as file_services
 from files import storage
 from files.models import File
@@ -140,12 +141,11 @@ class StoreAdmin(ConsoleAdmin):
 
     @admin.display(description="status")
     def state(self, row: Any) -> str:
-        return badge(row.status)
+        return badge("reingesting" if row.reingesting else row.status)
 
     @admin.display(description="files")
     def file_count(self, row: Any) -> str:
-        count = number(row.totals.file_counts()["total"])
-        return format_html('<span class="metered">{} {}</span>', status_bar(row.totals), count)
+        return file_meter(row.totals)
 
     def chunks(self, row: Any) -> str:
         return number(row.totals.chunks)
@@ -206,6 +206,7 @@ def _upload(request: HttpRequest, store: VectorStore) -> VectorStoreFile:
         raise ApiError("Send the file's bytes as application/octet-stream.", status=415)
     if declared_length(request) > config().files.max_bytes:
         raise file_services.too_large("file")
+    db.release_connection()
     file = file_services.create_file(
         project_id=store.project_id,
         filename=request.GET.get("filename", ""),

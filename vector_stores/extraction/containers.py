@@ -8,8 +8,9 @@ from lxml import etree
 from lxml.etree import _Element as Element
 
 from vector_stores.extraction import limits
+from vector_stores.extraction.decoding import unknown_format
 from vector_stores.extraction.document import needs_password, over_limit, too_deep, unsupported
-from vector_stores.extraction.source import Source, unknown_format
+from vector_stores.extraction.source import Source
 
 _BY_MEDIA_TYPE = {
     b"application/epub+zip": "epub",

@@ -97,4 +97,4 @@ def test_importing_the_package_loads_no_parser_and_no_django():
     loaded = subprocess.check_output(
         [sys.executable, "-c", script], cwd=CHECKOUT, text=True
     ).split()
-    assert not {"django", "numpy", "pypdf", "pypdfium2", "lxml", "chardet"} & set(loaded)
+    assert not {"django", "numpy", "pypdf", "pypdfium2", "lxml", "chardetng_py"} & set(loaded)

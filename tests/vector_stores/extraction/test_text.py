@@ -13,8 +13,10 @@ ROWS = "part\tprice\nBolt, small\t3\nNut\t4"
 @pytest.mark.parametrize(
     ("text", "encoding"),
     [
-        *(("Café €5", name) for name in ("utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252")),
-        ("Café €5 for lunch", "utf-16-le"),
+        *(("Café €5", name) for name in ("utf-8", "utf-8-sig", "utf-16", "cp1252")),
+        ("id,name,sum\n1,José,3.50\n2,Zürich,4.10", "cp1252"),
+        ("Возврат занимает девять дней\n" * 9, "utf-16"),
+        ("การคืนเงินใช้เวลาเก้าวัน", "cp874"),
         ("El niño comió mañana, “très bien”", "cp1252"),
         ("Zwroty trwają dziewięć dni, proszę pana", "cp1250"),
         ("Возврат занимает девять дней", "cp1251"),
@@ -23,9 +25,21 @@ ROWS = "part\tprice\nBolt, small\t3\nNut\t4"
         ("年假申请需要经理批准", "utf-16"),
     ],
 )
-@pytest.mark.parametrize("lead", ["", "An ordinary English line.\n" * 500], ids=["alone", "late"])
+@pytest.mark.parametrize("lead", ["", "An ordinary line.\n" * 20_000], ids=["alone", "late"])
 def test_text_reads_the_same_in_any_encoding(read, text, encoding, lead):
     assert read((lead + text).encode(encoding), "note.txt").text == lead + text
+
+
+@pytest.mark.parametrize("text", ["Le café est fermé", "Возврат денег", "返金には九日かかります"])
+def test_a_bad_byte_never_garbles_the_rest(read, refusal, text):
+    damaged = text.encode() + b" it\x92s"
+    assert "save it again as UTF-8" in refusal(damaged, "a.txt")
+    assert read(b"\xef\xbb\xbf" + damaged, "a.txt").text == f"{text} it\ufffds"
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32"])
+def test_utf_32_and_unmarked_utf_16_are_refused(refusal, encoding):
+    assert "UTF-8 text" in refusal("Возврат за 9 дней".encode(encoding), "a.txt")
 
 
 def test_line_ends_are_unified_and_control_codes_dropped(read):

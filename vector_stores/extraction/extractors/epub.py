@@ -2,9 +2,10 @@
 
 from vector_stores.extraction.builder import Builder
 from vector_stores.extraction.containers import Package, attribute, resolve
+from vector_stores.extraction.decoding import decode
 from vector_stores.extraction.document import invalid
 from vector_stores.extraction.extractors import html
-from vector_stores.extraction.source import Source, decode
+from vector_stores.extraction.source import Source
 
 
 def read(source: Source, out: Builder) -> None:

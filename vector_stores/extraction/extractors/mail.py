@@ -6,13 +6,18 @@ import email.policy
 from email.message import EmailMessage
 from typing import Any
 
+import webencodings
+
 from vector_stores.extraction.attachments import write_attachment, write_headers
 from vector_stores.extraction.builder import Builder
+from vector_stores.extraction.decoding import decode
 from vector_stores.extraction.extractors import html
-from vector_stores.extraction.source import Source, decode
+from vector_stores.extraction.source import Source
 
 _HEADERS = ("From", "To", "Cc", "Date")
 _BODY_TYPES = ("text/plain", "text/html")
+# Mailers put these on text of any encoding.
+_DEFAULT_CHARSETS = ("ascii", "us-ascii", "iso-8859-1", "utf-8")
 
 
 def read(source: Source, out: Builder) -> None:
@@ -57,8 +62,6 @@ def _is_decoration(part: EmailMessage) -> bool:
 
 
 def _text(part: Any) -> str:
-    data = part.get_payload(decode=True)
-    try:
-        return data.decode(part.get_content_charset("ascii"))
-    except (LookupError, UnicodeError):  # mailers often declare the wrong charset, or none
-        return decode(data)
+    charset = part.get_content_charset("ascii")
+    believed = charset not in _DEFAULT_CHARSETS and webencodings.lookup(charset)
+    return decode(part.get_payload(decode=True), charset if believed else None)

@@ -1,0 +1,46 @@
+"""Bytes to text, as a browser does it. The libraries choose the encoding; we only refuse."""
+
+import re
+
+import chardetng_py
+import webencodings
+
+from vector_stores.extraction.document import ExtractionError, invalid, unsupported
+
+_SAMPLE_CHARACTERS = 65_536
+_CONTROL = re.compile("[\0-\x07\x0e-\x1a\x1c-\x1f]")
+_WEB_NAMES = {"cp874": "windows-874"}
+
+
+def decode(data: bytes, declared: str | None = None) -> str:
+    """A byte order mark outranks the `declared` encoding, and that the detector."""
+    label = declared or chardetng_py.detect(data, allow_utf8=True)
+    text, encoding = webencodings.decode(data, _WEB_NAMES.get(label, label))
+    if _is_binary(text[:_SAMPLE_CHARACTERS]):
+        raise unknown_format()
+    if not encoding.name.startswith("utf") and ("\ufffd" in text or _is_damaged_utf8(data)):
+        raise invalid(
+            "The text mixes encodings or has damaged bytes, so its letters would be garbled. "
+            "Open it in an editor and save it again as UTF-8."
+        )
+    return text
+
+
+def unknown_format() -> ExtractionError:
+    return unsupported(
+        "The file's format is not supported: it is neither text nor a known kind of document. "
+        "Save it as PDF, DOCX, PPTX, XLSX, HTML or UTF-8 text."
+    )
+
+
+def _is_binary(sample: str) -> bool:
+    """A tenth of random bytes are control codes, while text has a stray one at most."""
+    return len(_CONTROL.findall(sample)) > 4 + len(sample) / 25
+
+
+def _is_damaged_utf8(data: bytes) -> bool:
+    """One bad byte rules UTF-8 out for the detector, which then takes each "é" for "Ã©"."""
+    sound = data.decode(errors="ignore")
+    bad_bytes = len(data) - len(sound.encode())
+    letters = len(sound) - len(sound.encode("ascii", "ignore"))
+    return letters > bad_bytes

@@ -1,6 +1,7 @@
 """Small documents, made on the spot."""
 
 import io
+import struct
 import zipfile
 
 from pypdf import PdfWriter
@@ -73,6 +74,36 @@ def xlsx(**sheets):
             for number, row in enumerate(rows):
                 sheet.write_row(number, 0, row)
     return buffer.getvalue()
+
+
+def xlsb(name, rows):
+    """One sheet of short texts. The numbers are the record types of [MS-XLSB]."""
+
+    def record(kind, body=b""):
+        head = [kind] if kind < 128 else [kind & 127 | 128, kind >> 7]
+        return bytes([*head, len(body)]) + body
+
+    def string(text):
+        return struct.pack("<I", len(text)) + text.encode("utf-16-le")
+
+    sheet = record(129) + record(148, struct.pack("<4I", 0, len(rows) - 1, 0, len(rows[0]) - 1))
+    sheet += record(145)
+    for number, row in enumerate(rows):
+        sheet += record(0, struct.pack("<I13x", number))
+        for column, text in enumerate(row):
+            sheet += record(6, struct.pack("<I4x", column) + string(text))
+    listing = record(156, struct.pack("<2I", 0, 1) + string("rId1") + string(name))
+    base = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
+    link = f'<Relationships><Relationship Id="rId1" Type="{base}/%s" Target="%s"/></Relationships>'
+    return zipped(
+        {
+            "[Content_Types].xml": "<Types/>",
+            "_rels/.rels": link % ("officeDocument", "xl/workbook.bin"),
+            "xl/workbook.bin": record(131) + record(143) + listing + record(144) + record(132),
+            "xl/_rels/workbook.bin.rels": link % ("worksheet", "worksheets/sheet1.bin"),
+            "xl/worksheets/sheet1.bin": sheet + record(146) + record(130),
+        }
+    )
 
 
 def opendocument(kind, body, **members):

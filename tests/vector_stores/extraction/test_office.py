@@ -165,3 +165,39 @@ def test_archives_and_damaged_or_locked_documents_are_told_apart(refusal):
 def test_unpacked_size_is_limited(refusal, monkeypatch, in_process):
     monkeypatch.setattr(limits, "MAX_UNPACKED_BYTES", limits.MIB)
     assert "1 MiB unpacked" in refusal(samples.opendocument("text", " " * limits.MIB), "a.odt")
+
+
+@pytest.mark.parametrize(
+    ("charset", "text", "encoding"),
+    [
+        ("iso-8859-1", "It’s €5 for the café", "cp1252"),
+        ("iso-8859-1", "It’s €5 for the café", "utf-8"),
+        ("windows-1257", "ą", "cp1257"),
+        ("unheard-of", "café", "utf-8"),
+    ],
+)
+def test_mail_is_read_despite_a_careless_charset(read, charset, text, encoding):
+    message = f"Content-Type: text/plain; charset={charset}\n\n{text}"
+    assert read(message.encode(encoding), "a.eml").text == text
+
+
+@pytest.mark.parametrize("name", ["a.mhtml", "upload"])
+def test_web_archive_is_its_page_without_styles_or_pictures(read, name):
+    parts = {"text/html": "<h1>Caf=C3=A9</h1>Open la=\r\nte", "text/css": "p {}", "image/png": "x"}
+    archive = "Subject: Menu\r\nMIME-Version: 1.0\r\n"
+    archive += 'Content-Type: multipart/related;\r\n\tboundary="b"\r\n\r\n'
+    for kind, body in parts.items():
+        archive += f"--b\r\nContent-Type: {kind}\r\nContent-Location: cid:{kind}\r\n"
+        archive += f"Content-Transfer-Encoding: quoted-printable\r\n\r\n{body}\r\n"
+    document = read(archive + "--b--\r\n", name)
+    assert (document.text, document.warnings) == ("Menu\n\nCafé\n\nOpen late", [])
+
+
+def test_binary_workbook_is_read(read):
+    document = read(samples.xlsb("Fees", [["kind", "fee"], ["card", "€2"]]), "upload")
+    assert (document.text, titles(document)) == ("Fees\n\nkind\tfee\ncard\t€2", ["Fees"])
+
+
+def test_long_whole_number_keeps_its_digits(read):
+    text = read(samples.xlsx(Cards=[["number"], [4000123456789010]]), "a.xlsx").text
+    assert text.endswith("\n4000123456789010")

@@ -35,6 +35,8 @@ def folded(text):
 @pytest.fixture
 def text_of(api):
     def text_of(file):
+        # OCR can outlast the wait of an attachment.
+        file = api.vector_stores.files.poll(file.id, vector_store_id=file.vector_store_id)
         assert file.status == "completed", file.last_error
         parts = api.vector_stores.files.content(file.id, vector_store_id=file.vector_store_id)
         return "".join(part.text for part in parts.data)

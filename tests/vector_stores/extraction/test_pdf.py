@@ -1,6 +1,7 @@
 """PDFs, scans and pictures."""
 
 import pytest
+from pypdf.annotations import FreeText, Link, Text
 from pypdf.generic import ArrayObject, TextStringObject
 
 from tests.vector_stores.extraction import samples
@@ -38,6 +39,23 @@ def test_form_values_are_on_their_page(read):
     writer.pages[1].update(samples.dictionary(Annots=fields))
     writer.root_object.update(samples.dictionary(AcroForm=samples.dictionary(Fields=fields)))
     assert pages(read(samples.saved(writer.write), "a.pdf"))[1] == "Application\n\nSurname: Okafor"
+
+
+def test_notes_and_text_typed_onto_a_page_follow_it(read):
+    writer, box = samples.pdf_writer("Cover", "Surname:"), (72, 600, 200, 620)
+    writer.add_annotation(1, FreeText(text="Ødegård", rect=box))
+    writer.add_annotation(1, Link(rect=box, target_page_index=0))
+    writer.add_annotation(1, Text(text="Check this", rect=box))
+    document = read(samples.saved(writer.write), "a.pdf")
+    assert pages(document) == ["Cover", "Surname:\n\nØdegård\n\nCheck this"]
+
+
+def test_scan_under_a_long_stamp_is_not_taken_for_typed_text(read, without_ocr):
+    stamp = "Case 24-1234, document 17-2, filed on 4 March, page 4 of 12"
+    stamped = samples.PICTURE + samples.lines(f"{stamp}\n{stamp}")
+    typed_on_a_backdrop = samples.PICTURE + samples.lines(f"{stamp}\n" * 5)
+    [warning] = read(samples.pdf(typed_on_a_backdrop, stamped), "a.pdf").warnings
+    assert warning.startswith("Page 2 could not be read")
 
 
 def test_words_broken_at_a_line_end_are_joined_and_compounds_are_not(read):

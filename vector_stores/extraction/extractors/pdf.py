@@ -14,6 +14,9 @@ from vector_stores.extraction.source import Source
 
 # A scan often carries a little real text: a page number, a stamp, the scanner's name.
 _STAMP_CHARACTERS = 100
+# Courts and signing services print whole lines, but in the margins.
+_MARGIN_CHARACTERS = 600
+_MARGIN = 0.1  # of the page, on each side
 # A page of this many shapes and no text probably has its letters drawn as outlines.
 _OUTLINED_TEXT_SHAPES = 50
 _MAX_SCALE = 300 / 72  # dots per inch, over points per inch
@@ -69,18 +72,17 @@ def _page_text(pdf: pdfium.PdfDocument, index: int, out: Builder) -> tuple[str, 
     """A page's text, and whether that is all of it."""
     with closing(pdf[index]) as page:
         text = pdf_text.page_text(page)
-        if not _is_scan(page, text):
-            return text, True
-        if not ocr.available():
-            return text, False
-        scale = min(ocr.LONG_SIDE_PIXELS / max(page.get_size()), _MAX_SCALE)
-        recognized = ocr.recognize(page.render(scale=scale).to_pil())
-        out.on_progress()
-        return max(text, recognized, key=len), bool(recognized)
+        complete = not _is_scan(page, text)
+        if not complete and ocr.available():
+            scale = min(ocr.LONG_SIDE_PIXELS / max(page.get_size()), _MAX_SCALE)
+            recognized = ocr.recognize(page.render(scale=scale, draw_annots=False).to_pil())
+            out.on_progress()
+            text, complete = max(text, recognized, key=len), bool(recognized)
+        return "\n\n".join([text, *pdf_text.comments(page)]), complete
 
 
 def _is_scan(page: pdfium.PdfPage, text: str) -> bool:
-    if len(text) > _STAMP_CHARACTERS:
+    if not _is_stamp(page, text):
         return False
     objects = list(page.get_objects())
     images = [each for each in objects if each.type == raw.FPDF_PAGEOBJ_IMAGE]
@@ -90,6 +92,16 @@ def _is_scan(page: pdfium.PdfPage, text: str) -> bool:
     bounds = (image.get_bounds() for image in images)
     covered = sum((right - left) * (top - bottom) for left, bottom, right, top in bounds)
     return covered > width * height / 2
+
+
+def _is_stamp(page: pdfium.PdfPage, text: str) -> bool:
+    if not _STAMP_CHARACTERS < len(text) <= _MARGIN_CHARACTERS:
+        return len(text) <= _STAMP_CHARACTERS
+    left, bottom, right, top = page.get_bbox()
+    across, up = (right - left) * _MARGIN, (top - bottom) * _MARGIN
+    with closing(page.get_textpage()) as characters:
+        body = characters.get_text_bounded(left + across, bottom + up, right - across, top - up)
+    return not body.strip()
 
 
 def _write_page(text: str, bookmarks: list[Bookmark], out: Builder) -> None:

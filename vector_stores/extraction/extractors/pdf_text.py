@@ -1,7 +1,9 @@
 """Turns PDFium's characters into the words that a reader sees."""
 
+import ctypes
 import re
 import unicodedata
+from collections.abc import Iterator
 from contextlib import closing
 from itertools import groupby
 
@@ -16,6 +18,7 @@ _RIGHT_TO_LEFT_WORD = re.compile(f"[{_RIGHT_TO_LEFT}]{{2,}}")
 _LATIN_AGAINST_RIGHT_TO_LEFT = re.compile(f"(?<=[A-Za-z])(?=[{_RIGHT_TO_LEFT}])")
 # Ligatures, Arabic letter shapes and CJK radicals: glyphs that fonts give in place of letters.
 _GLYPH_FORMS = re.compile("[\u2e80-\u2fdf\ufb00-\ufdff\ufe70-\ufefc]+")
+_COMMENTS = (raw.FPDF_ANNOT_FREETEXT, raw.FPDF_ANNOT_TEXT, raw.FPDF_ANNOT_HIGHLIGHT)
 
 
 def page_text(page: pdfium.PdfPage) -> str:
@@ -27,6 +30,21 @@ def page_text(page: pdfium.PdfPage) -> str:
             text = _RIGHT_TO_LEFT_WORD.sub(lambda word: _reorder(word, characters), text)
             text = _LATIN_AGAINST_RIGHT_TO_LEFT.sub(" ", text)
     return _GLYPH_FORMS.sub(lambda glyphs: unicodedata.normalize("NFKC", glyphs[0]), text)
+
+
+def comments(page: pdfium.PdfPage) -> Iterator[str]:
+    """Notes, and text typed onto the page, which is how a form without fields is filled in."""
+    for index in range(raw.FPDFPage_GetAnnotCount(page)):
+        annotation = raw.FPDFPage_GetAnnot(page, index)
+        try:
+            if raw.FPDFAnnot_GetSubtype(annotation) in _COMMENTS:
+                size = raw.FPDFAnnot_GetStringValue(annotation, b"Contents", None, 0)
+                buffer = (ctypes.c_ushort * (size // 2))()
+                raw.FPDFAnnot_GetStringValue(annotation, b"Contents", buffer, size)
+                if text := bytes(buffer).decode("utf-16-le", "ignore").rstrip("\0"):
+                    yield text
+        finally:
+            raw.FPDFPage_CloseAnnot(annotation)
 
 
 def _reorder(word: re.Match[str], characters: pdfium.PdfTextPage) -> str:

@@ -36,6 +36,8 @@ def _text(value: object) -> str:
     if isinstance(value, str):
         return value
     if isinstance(value, float):
+        if value.is_integer() and abs(value) < 1e20:
+            return str(int(value))  # a long account number is searched for by its digits
         return f"{value:.15g}"  # a spreadsheet's own precision: 0.1 + 0.2 shows as 0.3
     if isinstance(value, bool):
         return str(value).upper()

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from vector_stores.extraction.builder import Builder
 from vector_stores.extraction.document import Document
+from vector_stores.ingestion import chunking
 from vector_stores.ingestion.chunking import split
 from vector_stores.tokens import TokenMap, count_tokens, encoding
 
@@ -92,6 +93,26 @@ def test_default_pieces_stay_within_a_section_and_know_its_path():
     pieces = auto(document)
     for piece, text in zip(pieces, slices(document, pieces), strict=True):
         assert [piece.heading] == [path for topic, path in paths.items() if topic in text]
+
+
+@pytest.mark.parametrize("count", [2, 40])
+def test_short_sections_keep_their_own_heading_and_page(count):
+    out = Builder()
+    for number in range(count):
+        out.page()
+        out.heading(1, f"Question {number}")
+        out.paragraph("The answer takes one sentence.")
+    found = [(piece.heading, piece.page_start, piece.page_end) for piece in auto(out.finish())]
+    assert found == [(f"Question {n}", n + 1, n + 1) for n in range(count)]
+
+
+def test_a_flood_of_sections_shares_pieces(monkeypatch):
+    monkeypatch.setattr(chunking, "_MAX_SECTIONS", 10)
+    out = Builder()
+    for number in range(200):
+        out.heading(1, f"Question {number}")
+        out.paragraph("The answer takes one sentence.")
+    assert len(auto(out.finish())) <= 11
 
 
 @pytest.mark.parametrize("words", [1, 300, 700])

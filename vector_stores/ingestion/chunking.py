@@ -8,6 +8,10 @@ from dataclasses import dataclass
 from vector_stores.extraction.document import Document, Heading, Table
 
 _VISIBLE = re.compile(r"\S")
+# A section has pieces of its own, so that a hit's heading and slide are those of its text,
+# unless it is little more than a title, or the document would fall into too many.
+_MIN_SECTION_TOKENS = 8
+_MAX_SECTIONS = 50_000
 # Where text breaks, best first. A piece ends, or the next one starts, after one of these.
 _PARAGRAPH = ("\n\n",)
 _SENTENCE_AND_LINE = (".\n", "?\n", "!\n", "。\n")
@@ -101,8 +105,7 @@ class _Cutter:
 
     def spans(self) -> Iterator[tuple[int, int]]:
         length = len(self.text)
-        # A token is at least one byte long, so a short text need not be tokenized.
-        if length <= self.size and len(self.text.encode()) <= self.size:
+        if self.is_one_piece():
             yield 0, length
             return
         start = 0
@@ -112,6 +115,10 @@ class _Cutter:
             if end == length:
                 return
             start = max(self.choose_start(start, end), start + 1)
+
+    def is_one_piece(self) -> bool:
+        """A token is at least one byte long, so a short text need not be tokenized."""
+        return len(self.text) <= self.size and len(self.text.encode()) <= self.size
 
     def choose_end(self, start: int, limit: int) -> int:
         return limit
@@ -133,9 +140,12 @@ class _Cutter:
 class _StructuredCutter(_Cutter):
     """Windows drawn in to the nearest heading, row, paragraph, sentence or word."""
 
+    def is_one_piece(self) -> bool:
+        return self.layout.next_section(1) is None and super().is_one_piece()
+
     def choose_end(self, start: int, limit: int) -> int:
-        # A section too short to stand alone shares a piece with the next.
-        section = self.layout.next_section(self.move(start, self.size // 8))
+        shortest = max(_MIN_SECTION_TOKENS, len(self.document.tokens) // _MAX_SECTIONS)
+        section = self.layout.next_section(self.move(start, shortest))
         if section is not None and start < section <= limit:
             return section
         if limit == len(self.text):

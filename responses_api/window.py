@@ -2,7 +2,8 @@
 
 import bisect
 import functools
-from collections.abc import Callable, Iterator, Sequence
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import orjson
@@ -23,6 +24,10 @@ IMAGE_TOKENS = 1000
 # The model's tokenizer is not the one that counts here.
 MARGIN = 0.9
 SHRINK = 0.7
+# A prompt that looks this far below the budget, from a part of each text, is not counted whole.
+ROOMY = 0.7
+SAMPLE_EVERY = 2048
+SAMPLE_CHARS = 256
 
 
 def too_long(reason: str) -> ApiError:
@@ -72,7 +77,7 @@ class Window:
 
     def shrink(self, refused: list[Message], offer: Offer, stated: int | None) -> None:
         """The server found this prompt too long; `stated` is its window, if it said."""
-        self._learned = int(_size(refused, offer.definitions(), self._count) * SHRINK)
+        self._learned = int(sum(_sizes(refused, offer.definitions(), self._count)) * SHRINK)
         if stated:
             self._learned = min(self._learned, self._input_share(stated))
 
@@ -95,9 +100,16 @@ class Window:
 
     def _fits(self, messages: list[Message], tools: list[Any], budget: int) -> bool:
         # No token is shorter than a byte, which settles most prompts without the tokenizer.
-        if _size(messages, tools, lambda text: len(text.encode())) <= budget:
-            return True
-        return _size(messages, tools, self._count) <= budget
+        return (
+            _within(budget, _sizes(messages, tools, lambda text: len(text.encode())))
+            or _within(budget * ROOMY, _sizes(messages, tools, self._estimate))
+            or _within(budget, _sizes(messages, tools, self._count))
+        )
+
+    def _estimate(self, text: str) -> int:
+        starts = range(0, len(text), SAMPLE_EVERY)
+        sample = "".join(text[start : start + SAMPLE_CHARS] for start in starts)
+        return self._count(sample) * len(text) // max(len(sample), 1)
 
 
 def _strongest_first(items: Sequence[Item]) -> list[Hit]:
@@ -114,11 +126,15 @@ def _count_tokens(text: str) -> int:
     return count_tokens(text)
 
 
-def _size(messages: list[Message], tools: list[Any], count: Callable[[str], int]) -> int:
-    size = count(orjson.dumps(tools).decode()) + MESSAGE_TOKENS * len(messages)
+def _within(budget: float, sizes: Iterable[int]) -> bool:
+    """Stops counting once it is over."""
+    return all(total <= budget for total in itertools.accumulate(sizes))
+
+
+def _sizes(messages: list[Message], tools: list[Any], count: Callable[[str], int]) -> Iterator[int]:
+    yield count(orjson.dumps(tools).decode()) + MESSAGE_TOKENS * len(messages)
     for message in messages:
-        size += sum(IMAGE_TOKENS if text is None else count(text) for text in _texts(message))
-    return size
+        yield from (IMAGE_TOKENS if text is None else count(text) for text in _texts(message))
 
 
 def _texts(message: Message) -> Iterator[str | None]:

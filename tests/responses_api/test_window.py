@@ -1,5 +1,6 @@
 import pytest
 
+from responses_api import window
 from tests.responses_api.helpers import RESULTS, refused, tool_for
 from tests.support.chat import prompt_of, refusal, search
 from vector_stores.tokens import count_tokens
@@ -14,10 +15,10 @@ def crowded(ask, chat, store, ingest):
     return lambda **options: ask(tools=[tool_for(store)], include=RESULTS, **options)
 
 
-def assert_only_the_best_were_shown(response, body, window):
+def assert_only_the_best_were_shown(response, body, tokens):
     shown = [result.text.split()[0] in prompt_of(body) for result in response.output[0].results]
     assert len(shown) == 8 and shown == sorted(shown, reverse=True) and 1 < sum(shown) < 8
-    assert count_tokens(prompt_of(body)) < window
+    assert count_tokens(prompt_of(body)) < tokens
 
 
 def test_the_weakest_passages_are_dropped_to_fit_the_setting(crowded, chat, configure):
@@ -45,6 +46,16 @@ def test_the_window_is_what_the_server_reports(crowded, chat, card, pages):
 def test_a_prompt_refused_as_too_long_is_sent_again_shorter(crowded, chat, words):
     chat.default = lambda b: refusal(400, words) if count_tokens(prompt_of(b)) >= 3000 else "Nine."
     assert_only_the_best_were_shown(crowded(), chat.requests[-1], 3000)
+
+
+def test_a_prompt_with_room_to_spare_is_not_tokenized_whole(crowded, chat, configure, monkeypatch):
+    counted = []
+    monkeypatch.setattr(window, "_count_tokens", lambda t: counted.append(t) or count_tokens(t))
+    configure("model", context_tokens=16_000)
+    crowded()
+    prompt = prompt_of(chat.requests[-1])
+    assert prompt.count("<passage ") == 8
+    assert 0 < len("".join(counted)) < len(prompt) / 4
 
 
 def test_if_nothing_fits_the_error_says_so(crowded, configure):

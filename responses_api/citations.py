@@ -1,7 +1,7 @@
 """Citation markers: what the model is asked to write, and how it is taken out of the answer.
 
 `【file-id#2】` names the second passage found in that file; `【file-id】` and `<|file-id|>` name
-the file.
+the file. `[file-id#2]` counts too, since models swap the brackets for ones that they know better.
 """
 
 import re
@@ -14,9 +14,9 @@ from vector_stores.search.results import Hit
 Citation = dict[str, Any]
 
 MAX_MARKER_CHARS = 400
-_CLOSERS = {"【": "】", "<|": "|>"}
-_OPENER = re.compile(r"【|<\||<\Z")
-_BODY = re.compile(rf"[^\n【】<|]{{0,{MAX_MARKER_CHARS}}}")
+_CLOSERS = {"【": "】", "<|": "|>", "[": "]"}
+_OPENER = re.compile(r"[【\[]|<\||<\Z")
+_BODY = re.compile(rf"[^\n【】\[\]<|]{{0,{MAX_MARKER_CHARS}}}")
 _SEPARATOR = re.compile(r"[\s,;，、]+")
 # Models trained on OpenAI's own markers add a tail, such as "†source".
 _TAIL = re.compile(r"(?:#(\d{1,6}))?(?::\d+)?\Z")
@@ -93,7 +93,7 @@ class MarkerFilter:
             body = _BODY.match(text, position)
             assert body  # it also matches nothing
             after = text[body.end() : body.end() + len(closer)]
-            if after == closer and (citations := self._sources.read(body[0])) is not None:
+            if after == closer and (citations := self._read(opener[0], body[0])) is not None:
                 yield from self._text(text[start : opener.start()])
                 yield from (citation | {"index": self._length} for citation in citations)
                 start = position = body.end() + len(closer)
@@ -106,6 +106,12 @@ class MarkerFilter:
         """A marker that never closed is text."""
         held, self._held = self._held, ""
         return self._text(held)
+
+    def _read(self, opener: str, body: str) -> list[Citation] | None:
+        if opener != "[":
+            return self._sources.read(body)
+        # Square brackets also hold links and lists, so only a retrieved passage's marker counts.
+        return (self._sources.read(body) or None) if "#" in body else None
 
     def _text(self, text: str) -> Iterator[str]:
         if text:

@@ -45,6 +45,8 @@ def cut(text, places):
         ("a【file-invented】b<|file-zzz#1|>", "ab", []),
         ("【【file-a】】 <<|file-b|>", "【】 <", [("file-a", 1), ("file-b", 4)]),
         ("【重要】 a <| b |> c < d 【】 【file-based storage】", None, []),
+        ("a[file-a#2] [[file-b#1]]", "a []", [("file-a", 1), ("file-b", 3)]),
+        ("[file-a](x) [1] [file-z#1] []", None, []),
         ("open 【file-a", None, []),
         ("open <|file-a|", None, []),
         ("【file-a\nb】", None, []),
@@ -58,6 +60,7 @@ def test_every_split_in_three_gives_the_same_text_and_citations(written, text, c
 
 
 FRAGMENTS = ["【", "】", "<", "|", ">", "<|", "|>", "file-", "file-a", "doc 9#x", "#2", " ", "\n"]
+FRAGMENTS += ["[", "]"]
 
 
 @given(st.lists(st.sampled_from([*FRAGMENTS, "😀", "†", ",", "x" * 199]), max_size=14), st.data())

@@ -2,9 +2,6 @@
 
 import re
 
-import chardetng_py
-import webencodings
-
 from vector_stores.extraction.document import ExtractionError, invalid, unsupported
 
 _SAMPLE_CHARACTERS = 65_536
@@ -14,6 +11,9 @@ _WEB_NAMES = {"cp874": "windows-874"}
 
 def decode(data: bytes, declared: str | None = None) -> str:
     """A byte order mark outranks the `declared` encoding, and that the detector."""
+    import chardetng_py
+    import webencodings
+
     label = declared or chardetng_py.detect(data, allow_utf8=True)
     text, encoding = webencodings.decode(data, _WEB_NAMES.get(label, label))
     if _is_binary(text[:_SAMPLE_CHARACTERS]):

@@ -117,7 +117,7 @@ def delete_stores(stores: QuerySet[VectorStore]) -> int:
             if not log.lock_stores([store_id]):
                 continue
             # No log entry: nothing reads the log of a generation that has lost its store.
-            publications = Publication.objects.filter(generation__store_id=store_id)
+            publications = Publication.objects.filter(attachment__store_id=store_id)
             publications.update(attachment=None, live=False)
             attachments.delete_rows(VectorStoreFile.objects.filter(store_id=store_id))
             FileBatch.objects.filter(store_id=store_id).delete()

@@ -32,6 +32,12 @@ def test_a_file_is_deleted_while_its_old_generation_is_purged(api, retired, monk
     assert api.files.delete(api.files.list().data[0].id).deleted
 
 
+def test_a_store_is_deleted_before_its_old_generation_is_purged(api, store, retired):
+    assert api.vector_stores.delete(store.id).deleted
+    cleanup.purge()
+    assert not Generation.objects.exists() and not Chunk.objects.exists()
+
+
 def test_the_purge_leaves_locked_rows_for_later(retired):
     if not db.on_postgresql():
         pytest.skip("SQLite has one writer at a time")

@@ -164,11 +164,12 @@ def delete_rows(files: Files) -> int:
 
 def list_position(store_id: str, file_id: str) -> int | None:
     """Where a file stands, or last stood, in its store's list."""
-    place = {"store_id": store_id, "file_id": file_id}
-    return (
-        VectorStoreFile.objects.filter(**place).values_list("pk", flat=True).first()
-        or Detachment.objects.filter(**place).values_list("position", flat=True).last()
-    )
+    place = "WHERE store_id = %s AND file_id = %s"
+    return db.select(
+        f"SELECT MAX(id) FROM (SELECT id FROM vector_stores_vectorstorefile {place} "
+        f"UNION ALL SELECT position FROM vector_stores_detachment {place}) AS places",
+        [store_id, file_id] * 2,
+    )[0][0]
 
 
 def live_publication(attachment: VectorStoreFile) -> QuerySet[Publication]:

@@ -5,7 +5,7 @@ search waits for them. A crash in between leaves a staged publication, which no 
 next attempt withdraws.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from django.db import connection
@@ -61,7 +61,8 @@ def stage(drafts: Sequence[Draft], generation: Generation) -> dict[Draft, int]:
         if not drafts:
             return {}
         _record_width(drafts, generation)
-        log.withdraw(_publications_of(drafts).filter(generation=generation, live=False))
+        earlier = _publications_of(drafts)
+        _withdraw(pk for pk, owner, live in earlier if owner == generation.pk and not live)
         latest = log.head(generation.pk)
         assert latest is not None
         publications = Publication.objects.bulk_create(
@@ -92,17 +93,17 @@ def stage(drafts: Sequence[Draft], generation: Generation) -> dict[Draft, int]:
 def go_live(staged: dict[Draft, int], generation: Generation) -> list[Draft]:
     with db.writing():
         drafts, serving = _still_wanted(list(staged), generation)
-        ours = Publication.objects.filter(pk__in=staged.values()).exclude(attachment=None)
-        standing = set(ours.values_list("pk", flat=True))
-        drafts = [draft for draft in drafts if staged[draft] in standing]
+        standing = _publications_of(drafts)
+        keys = {pk for pk, _, _ in standing}
+        drafts = [draft for draft in drafts if staged[draft] in keys]
         ids = [staged[draft] for draft in drafts]
-        if len(ids) < len(standing) and generation.store_id:
-            log.withdraw(ours.exclude(pk__in=ids))
+        if len(ids) < len(staged):
+            _withdraw(set(staged.values()) - set(ids))
+            standing = _publications_of(drafts)
         if not drafts:
             return []
         # A new result in the serving generation also outdates what a rebuild has made of the file.
-        replaced = _publications_of(drafts).exclude(pk__in=ids)
-        log.withdraw(replaced if serving else replaced.filter(generation=generation))
+        _withdraw({pk for pk, owner, _ in standing if serving or owner == generation.pk} - set(ids))
         Publication.objects.filter(pk__in=ids).update(live=True)
         log.append(generation.pk, log.Kind.LIVE, ids)
         if serving:
@@ -115,8 +116,19 @@ def _result(draft: Draft) -> tuple[int, int, int, list[str], dict[str, Any]]:
     return draft.attachment.pk, size, len(draft.pieces), draft.document.warnings, draft.chunking
 
 
-def _publications_of(drafts: Sequence[Draft]) -> Any:
-    return Publication.objects.filter(attachment_id__in=[draft.attachment.pk for draft in drafts])
+def _publications_of(drafts: Sequence[Draft]) -> list[tuple[int, str, bool]]:
+    """Key, generation and liveness. Given a generation, SQLite would read all of its rows."""
+    ids = [draft.attachment.pk for draft in drafts] or [0]
+    return db.select(
+        "SELECT id, generation_id, live FROM vector_stores_publication "
+        f"WHERE attachment_id IN ({db.placeholders(ids)})",
+        ids,
+    )
+
+
+def _withdraw(publication_ids: Iterable[int]) -> None:
+    if ids := list(publication_ids):
+        log.withdraw(Publication.objects.filter(pk__in=ids).exclude(attachment=None))
 
 
 def _still_wanted(drafts: Sequence[Draft], generation: Generation) -> tuple[list[Draft], bool]:

@@ -1,11 +1,13 @@
 """The ingestion worker: claims batches, runs a few at once, and keeps their leases alive."""
 
 import logging
+import queue
 import signal
 import threading
 import time
 from collections.abc import Callable, Collection
 from contextlib import closing
+from functools import partial
 
 from django.db import DatabaseError, InterfaceError, close_old_connections, connection
 
@@ -37,6 +39,7 @@ class Worker:
         self.stopping = threading.Event()
         self._rota = Rota(lanes_per_project=LANES - 1)
         self._running: dict[str, VectorStoreFile] = {}  # each lease's first job
+        self._claimed: queue.SimpleQueue[list[VectorStoreFile]] = queue.SimpleQueue()
 
     def step(self) -> bool:
         """Claim and process one batch, or else one reingestion, in this thread. False if none."""
@@ -48,13 +51,18 @@ class Worker:
         """Work until `stop` is called."""
         heartbeat = self.repeat(self._renew, HEARTBEAT_SECONDS)
         rebuilder = self.repeat(self._rebuild, POLL_SECONDS)
+        lanes = [threading.Thread(target=self._lane, daemon=True) for _ in range(LANES)]
+        for lane in lanes:
+            lane.start()
         with closing(doorbell.Listener()) as bell:
             while not self.stopping.is_set():
                 _attempt(self._fill_lanes)
                 bell.wait(POLL_SECONDS)
         deadline = time.monotonic() + GRACE_SECONDS
-        while self._running and time.monotonic() < deadline:
-            time.sleep(0.01)
+        for _ in lanes:
+            self._claimed.put([])
+        for lane in lanes:
+            lane.join(max(deadline - time.monotonic(), 0))
         if leases := list(self._running):
             _attempt(lambda: jobs.release(leases))
         heartbeat.join()
@@ -91,15 +99,18 @@ class Worker:
     def _fill_lanes(self) -> None:
         while len(self._running) < LANES and (batch := self._claim()):
             self._running[batch[0].lease] = batch[0]
-            threading.Thread(target=self._lane, args=[batch], daemon=True).start()
+            self._claimed.put(batch)
 
-    def _lane(self, batch: list[VectorStoreFile]) -> None:
-        try:
-            _attempt(lambda: self._process(batch))
-        finally:
-            connection.close()
+    def _lane(self) -> None:
+        """Lasts as long as the worker: a new SQLite connection costs more than a small file."""
+        while batch := self._claimed.get():
+            try:
+                _attempt(partial(self._process, batch))
+            except BaseException:  # a panic in a Rust library; the lease runs out as in a crash
+                logger.exception("Ingestion into %s broke off", batch[0].store_id)
             del self._running[batch[0].lease]
             doorbell.ring()
+        connection.close()
 
     def _process(self, batch: list[VectorStoreFile]) -> None:
         if pause := pipeline.process(batch, build=self.serving):

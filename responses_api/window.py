@@ -107,8 +107,9 @@ class Window:
         )
 
     def _estimate(self, text: str) -> int:
-        starts = range(0, len(text), SAMPLE_EVERY)
-        sample = "".join(text[start : start + SAMPLE_CHARS] for start in starts)
+        # From the end, since a passage opens with IDs that take far more tokens than its text.
+        ends = range(len(text), 0, -SAMPLE_EVERY)
+        sample = "".join(text[max(end - SAMPLE_CHARS, 0) : end] for end in ends)
         return self._count(sample) * len(text) // max(len(sample), 1)
 
 

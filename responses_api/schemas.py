@@ -79,7 +79,7 @@ Choice = Annotated[SearchChoice | FunctionChoice, Field(discriminator="type")]
 class AllowedTools(Options):
     type: Literal["allowed_tools"]
     mode: Literal["auto", "required"]
-    tools: list[Choice] = Field(min_length=1)
+    tools: list[Choice] = Field(min_length=1, fail_fast=True)
 
 
 class PlainFormat(Options):
@@ -119,7 +119,7 @@ class Sampling(Options):
     top_k: int | None = None
     min_p: float | None = Field(default=None, ge=0, le=1)
     seed: int | None = None
-    stop: str | list[str] | None = None
+    stop: str | Annotated[list[str], Field(fail_fast=True)] | None = None
     presence_penalty: float | None = Field(default=None, ge=-2, le=2)
     frequency_penalty: float | None = Field(default=None, ge=-2, le=2)
     repetition_penalty: float | None = Field(default=None, gt=0)
@@ -144,7 +144,7 @@ class CreateResponse(Sampling):
     text: Text = Field(default_factory=Text)
     reasoning: Reasoning | None = None
     truncation: Literal["auto", "disabled"] = "disabled"
-    include: list[Include] = []
+    include: list[Include] = Field(default=[], fail_fast=True)
     metadata: Metadata = {}
     store: bool = True
     stream: bool = False

@@ -30,7 +30,8 @@ def attribute_value(value: Any) -> Any:
 
 
 Attributes = Annotated[
-    dict[Key, Annotated[Any, PlainValidator(attribute_value)]], Field(max_length=MAX_ATTRIBUTES)
+    dict[Key, Annotated[Any, PlainValidator(attribute_value)]],
+    Field(max_length=MAX_ATTRIBUTES, fail_fast=True),
 ]
 Name = Annotated[str, StringConstraints(max_length=1024)]
 FileId = Annotated[str, StringConstraints(max_length=256)]
@@ -163,7 +164,9 @@ class UpdateAttributes(Schema):
 
 class CreateBatch(Schema):
     file_ids: Annotated[list[FileId], Field(min_length=1, max_length=2000)] | None = None
-    files: Annotated[list[AttachFile], Field(min_length=1, max_length=2000)] | None = None
+    files: (
+        Annotated[list[AttachFile], Field(min_length=1, max_length=2000, fail_fast=True)] | None
+    ) = None
     attributes: Attributes | None = None
     chunking_strategy: ChunkingStrategy | None = None
 

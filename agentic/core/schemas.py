@@ -2,21 +2,41 @@
 
 from collections.abc import Iterable, Mapping
 from datetime import datetime
+from itertools import islice
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    ValidationError,
+    model_validator,
+)
 
 from agentic.core.errors import ApiError
 
 Key = Annotated[str, StringConstraints(max_length=64)]
 Value = Annotated[str, StringConstraints(max_length=512)]
-Metadata = Annotated[dict[Key, Value], Field(max_length=16)]
+# Each fault costs a kilobyte, so a long list or a map needs `fail_fast`: only the first is told.
+Metadata = Annotated[dict[Key, Value], Field(max_length=16, fail_fast=True)]
+MAX_UNKNOWN_FIELDS = 16
 
 
 class Schema(BaseModel):
     """A JSON object: nothing is coerced, and an unknown field is an error."""
 
     model_config = ConfigDict(strict=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _few_unknown_fields(cls, data: Any) -> Any:
+        """It is refused all the same, without a fault for each of a million."""
+        if not isinstance(data, dict) or len(data) <= MAX_UNKNOWN_FIELDS:
+            return data
+        known = {field.alias or name for name, field in cls.model_fields.items()}
+        unknown = islice((name for name in data if name not in known), MAX_UNKNOWN_FIELDS)
+        return {name: data[name] for name in (*known & data.keys(), *unknown)}
 
     @classmethod
     def parse(cls, data: Any, *, at: str = "") -> Self:

@@ -109,8 +109,8 @@ class Chunk(Schema):
 
 
 class Chunks(Schema):
-    page_starts: list[Count]
-    warnings: list[str]
+    page_starts: list[Count] = Field(fail_fast=True)
+    warnings: list[str] = Field(fail_fast=True)
     chunks: list[Chunk] = Field(min_length=1, max_length=2**ORDINAL_BITS - 1, fail_fast=True)
 
 

@@ -26,7 +26,7 @@ class _Hit(_Part):
     file_id: Annotated[str, StringConstraints(max_length=512)]
     filename: Annotated[str, StringConstraints(max_length=4096)] | None = None
     score: float
-    content: list[_Content]
+    content: list[_Content] = Field(fail_fast=True)
     attributes: dict[str, Any] | None = None
 
 
@@ -44,7 +44,7 @@ class _OurFields(_Part):
 
 
 class _Page(_Part):
-    data: list[_Hit]
+    data: list[_Hit] = Field(fail_fast=True)
 
 
 def read_hits(reply: Any, store_id: str, limit: int) -> list[Hit]:

@@ -9,7 +9,7 @@ urlpatterns = [
     path("v1/", include("vector_stores.urls")),
     path("v1/", include("files.urls")),
     path("v1/", include("responses_api.urls")),
-    re_path(r"^v1(?:/|$)", unknown_route),
     path("health", health),
     route("metrics", MetricsViewSet, get="list"),
+    re_path("", unknown_route),
 ]

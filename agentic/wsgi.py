@@ -9,8 +9,9 @@ from typing import Any
 
 import django
 from django.core.handlers.exception import convert_exception_to_response
-from django.core.handlers.wsgi import WSGIHandler
+from django.core.handlers.wsgi import WSGIHandler, WSGIRequest
 from django.http import HttpResponse
+from django.utils.http import parse_header_parameters
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "agentic.settings")
 django.setup(set_prefix=False)
@@ -22,9 +23,23 @@ from agentic.core.views import error_reply  # noqa: E402
 # In one process. A request holds a thread until its reply has been sent, a stream too.
 MAX_IN_FLIGHT = 512
 API_PATHS = ("/v1", "/health", "/metrics")
+# Called by a client whose base URL lacks the /v1, which must be told so in JSON.
+UNVERSIONED = ("/files", "/uploads", "/vector_stores", "/responses", "/models")
+
+
+class ApiRequest(WSGIRequest):
+    def _set_content_type_params(self, meta: dict[str, Any]) -> None:
+        """Django's would raise on a malformed header, and decode the URL in any codec it names."""
+        try:
+            parsed = parse_header_parameters(meta.get("CONTENT_TYPE", ""))
+        except (ValueError, LookupError):
+            parsed = "", {}
+        self.content_type, self.content_params = parsed
 
 
 class ApiHandler(WSGIHandler):
+    request_class = ApiRequest
+
     def load_middleware(self, is_async: bool = False) -> None:
         self._view_middleware: list[Any] = []
         self._template_response_middleware: list[Any] = []
@@ -67,7 +82,7 @@ def application(environ: dict[str, Any], start_response: Any) -> Iterable[bytes]
 def _respond(environ: dict[str, Any], start_response: Any) -> Any:
     path = environ["PATH_INFO"]
     environ.pop("wsgi.file_wrapper", None)  # so that the result is always Django's response
-    if not path.startswith("/v1/") and path not in API_PATHS:
+    if not path.startswith(("/v1/", *UNVERSIONED)) and path not in API_PATHS:
         return _pages()(environ, start_response)
     if not environ.get("CONTENT_LENGTH") and environ["REQUEST_METHOD"] == "POST":
         # Django reads a chunked body as empty. Let it read to the end: the parsers count bytes.

@@ -89,6 +89,8 @@ def route(pattern: str, viewset: type[ApiViewSet], **actions: Any) -> URLPattern
 
 def unknown_route(request: HttpRequest) -> HttpResponse:
     message = f"Unknown route: {request.method} {request.path[:200]!r}."
+    if not request.path.startswith("/v1"):
+        message += " The base URL must end in /v1."
     return error_reply(ApiError(message, status=404, code="unknown_url"))
 
 

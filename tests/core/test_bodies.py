@@ -1,6 +1,9 @@
 import pytest
+from pydantic import ValidationError
 
+from agentic.core.errors import ApiError
 from tests.support.raw import send
+from vector_stores.schemas import CreateBatch, CreateStore
 
 UPLOAD = b'{"filename": "a", "purpose": "batch", "bytes": 1, "mime_type": "text/plain"}'
 
@@ -42,3 +45,33 @@ def test_a_bad_body_is_a_400_that_names_the_parameter(post, body, param):
 def test_a_wrong_method_gets_the_envelope(server_url, api_key):
     reply = send(server_url, "PUT", "/v1/files", key=api_key)
     assert (reply.status, reply.json()["error"]["type"]) == (405, "invalid_request_error")
+
+
+@pytest.mark.parametrize(
+    "content_type",
+    ["text/plain; charset=hex", "text/plain; charset=unicode_escape", "text/plain; a*=no''%ff"],
+)
+def test_a_content_type_changes_nothing_in_a_query(server_url, api_key, content_type):
+    path, headers = "/v1/files?purpose=%5Cud800%ff", {"Content-Type": content_type}
+    assert send(server_url, "GET", path, key=api_key, headers=headers).json()["data"] == []
+
+
+WIDE = {f"k{n}": None for n in range(5000)}
+
+
+@pytest.mark.parametrize(
+    ("schema", "body", "param"),
+    [
+        (CreateStore, WIDE | {"name": "a"}, "k0"),
+        (CreateStore, {"metadata": WIDE}, "metadata.k0"),
+        (CreateBatch, {"attributes": WIDE}, "attributes.k0"),
+        (CreateBatch, {"files": [WIDE | {"file_id": "a"}] * 2000}, "files[0].k0"),
+    ],
+)
+def test_a_body_full_of_faults_is_refused_at_the_first_few(schema, body, param):
+    with pytest.raises(ValidationError) as faults:
+        schema.model_validate(body)
+    assert faults.value.error_count() < 50
+    with pytest.raises(ApiError) as caught:
+        schema.parse(body)
+    assert caught.value.param == param

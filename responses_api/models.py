@@ -4,6 +4,7 @@ from django.db import models
 from django.utils import timezone
 
 from agentic.config import config
+from agentic.core.fields import ClientJSONField
 from agentic.core.models import Project
 from files.models import File
 
@@ -33,10 +34,10 @@ class StoredResponse(models.Model):
     status = models.CharField(max_length=16)
     question = models.TextField(blank=True)  # how the user's last message begins, for lists
     created_at = models.DateTimeField(default=timezone.now, db_index=True)
-    body = models.JSONField()  # the response object, less its output
+    body = ClientJSONField()  # the response object, less its output
     # Items, with their private fields: see responses_api.conversation.
-    input = models.JSONField()
-    output = models.JSONField()
+    input = ClientJSONField()
+    output = ClientJSONField()
 
     objects = StoredResponseQuerySet.as_manager()
 

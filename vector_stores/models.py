@@ -11,6 +11,7 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
+from agentic.core.fields import ClientJSONField
 from agentic.core.ids import new_id
 from agentic.core.models import Project
 from files.models import File
@@ -141,7 +142,7 @@ class FileBatch(models.Model):
 class VectorStoreFile(models.Model):
     store = models.ForeignKey(VectorStore, models.CASCADE, related_name="files", db_index=False)
     file = models.ForeignKey(File, models.PROTECT, related_name="attachments")
-    attributes = models.JSONField(default=dict, blank=True)
+    attributes = ClientJSONField(default=dict, blank=True)
     chunking = models.JSONField()  # see vector_stores.schemas.stored_chunking
     status = models.CharField(max_length=16, choices=Status, default=Status.IN_PROGRESS)
     error_code = models.CharField(max_length=32, blank=True)

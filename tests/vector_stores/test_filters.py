@@ -76,3 +76,22 @@ def test_filters_are_typed_over_http(store, ingest, find, type, value, matches):
     hits = find(store, "refunds", filters={"type": type, "key": "a", "value": value})
     assert len(hits) == len(matches)
     assert all(any(hit.attributes["a"] == match for match in matches) for hit in hits)
+
+
+@pytest.mark.parametrize(("type", "matches"), [("gt", [2]), ("gte", [1, 2]), ("lt", [0])])
+def test_long_integers_are_ordered_exactly(type, matches):
+    moment = 1_700_000_000_000_000_000
+    table = AttributeTable([json.dumps({"a": moment + n}) for n in range(3)])
+    found = table.matches(parse({"type": type, "key": "a", "value": moment + 1}))
+    assert found.nonzero()[0].tolist() == matches
+
+
+def test_huge_number_comes_back(api, store, ingest, find, chat):
+    attributes = {"a": 1e30, "b": -1e308}
+    assert ingest(store, "refunds", attributes=attributes).attributes == attributes
+    assert [file.attributes for file in api.vector_stores.files.list(store.id)] == [attributes]
+    filters = {"type": "eq", "key": "a", "value": 1e30}
+    assert find(store, "refunds", filters=filters)[0].attributes == attributes
+    tool = {"type": "file_search", "vector_store_ids": [store.id], "filters": filters}
+    response = api.responses.create(model="scripted", input="?", tools=[tool])
+    assert api.responses.retrieve(response.id).tools[0].filters.value == 1e30

@@ -16,6 +16,7 @@ from agentic.core.schemas import invalid
 MAX_DEPTH = 16
 MAX_FILTERS = 512
 MAX_VALUES = 10_000
+_EXACT_FLOATS = 2**53
 
 Mask = NDArray[np.bool_]
 Scalar = str | int | float | bool
@@ -149,7 +150,12 @@ class _Column:
     def _ordered(self, compare: Any, value: Scalar) -> Mask:
         if isinstance(value, str):
             return compare(self._texts, value) & self._is_text
-        return compare(self._numbers, np.nan if isinstance(value, bool) else float(value))
+        by_code = compare(self._numbers, np.nan if isinstance(value, bool) else float(value))
+        if abs(value) >= _EXACT_FLOATS:  # such as times in nanoseconds, which round to one float
+            exact = list(self._code_of)
+            for code in np.flatnonzero(self._numbers == float(value)):
+                by_code[code] = compare(exact[code - 1][1], value)
+        return by_code
 
 
 class AttributeTable:

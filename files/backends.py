@@ -69,6 +69,10 @@ def _tune_s3(storage: Any, options: dict[str, Any]) -> None:
 
 
 def _tune_gcs(storage: Any, options: dict[str, Any]) -> None:
+    from google.cloud.storage.retry import DEFAULT_RETRY
+
+    # Every call shares this policy, which tries for two minutes, and no option replaces it.
+    DEFAULT_RETRY._timeout = CONNECT_SECONDS
     # Not blob_chunk_size, which also splits downloads, and then fails on an empty file.
     storage.object_parameters = {"chunk_size": TRANSFER_BYTES} | storage.object_parameters
 

@@ -129,6 +129,7 @@ def test_an_outage_is_a_503_and_a_delete_is_finished_after_it(
     assert api.files.delete(file.id).deleted
     assert SECRET not in caplog.text
 
+    settings_for()  # Google's address is in the environment
     configure("files", **working)
     assert findings() == [("orphaned", file.id, False)]
     ledger.sweep()

@@ -58,9 +58,8 @@ def _gcs(url, monkeypatch, down):
     from google.auth.credentials import AnonymousCredentials
     from google.cloud.exceptions import Conflict
 
-    if down:
-        pytest.skip("Google's client tries for two minutes")
     monkeypatch.setenv("STORAGE_EMULATOR_HOST", url)  # with which the client is anonymous
-    with contextlib.suppress(Conflict):
-        gcs.Client("agentic", AnonymousCredentials()).create_bucket("agentic")
+    if not down:
+        with contextlib.suppress(Conflict):
+            gcs.Client("agentic", AnonymousCredentials()).create_bucket("agentic")
     return "gcloud.GoogleCloudStorage", {"bucket_name": "agentic", "project_id": "agentic"}

@@ -281,3 +281,24 @@ def test_name_in_another_project_is_another_store(folder, stranger):
     theirs = stranger.vector_stores.create(name="Docs")
     assert sync(folder)["store_id"] != theirs.id
     assert sync(folder, "--project", "other")["store_id"] == theirs.id
+
+
+def test_missing_folder_is_not_taken_over_by_one_with_the_same_names(folder, tmp_path):
+    write(tmp_path / "german", {"refunds.txt": "Neun Tage.", "hr/leave.md": "# Urlaub"})
+    sync(folder)
+    sync(tmp_path / "german")
+    shutil.rmtree(tmp_path / "german")
+    report = sync(folder)
+    assert changes(report) == ([], [], []) and report["other_folders"] == [str(tmp_path / "german")]
+    assert len(paths()) == 4
+
+
+def test_file_renamed_during_an_outage_stays_in_search(embedder, folder, find):
+    sync(folder)
+    (folder / "refunds.txt").rename(folder / "money.txt")
+    (folder / "hr/leave.md").unlink()
+    embedder.key = "another"
+    assert sync(folder, "--patience", 0, code=1)["removed"] == ["hr/leave.md"]
+    assert texts(find, "refunds") == ["Refunds take nine days."]
+    embedder.key = None
+    assert sync(folder)["removed"] == ["refunds.txt"] and paths() == ["money.txt"]

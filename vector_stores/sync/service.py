@@ -128,11 +128,14 @@ class _Pass:
         others = versions.other_folders(self.store, self.folder.name)
         for name in set(self.options.moved_from) - {self.folder.name, *others}:
             raise ApiError(f"No file in this store was synced from {name}.")
+        # A folder that has been synced before is no other's new place, however alike they are.
+        first_time = bool(others) and not self.store.synced.filter(folder=self.folder.name).exists()
+        paths = self.listing.entries if first_time else ()
         former = [
             name
             for name in others
             if name in self.options.moved_from
-            or versions.became(self.store, name, self.folder.root, self.listing.entries)
+            or versions.became(self.store, name, self.folder.root, paths)
         ]
         self.report.other_folders = [name for name in others if name not in former]
         return former
@@ -166,6 +169,7 @@ class _Pass:
             self.history = versions.load(store, self.names)
         # Last, so that a file that was renamed is never absent from search.
         report = self.report
+        report.removed = versions.removable(self.history, report.removed)
         gone = [v.file_id for path in report.removed for v in self.history.get(path, ())]
         versions.remove(store, gone + versions.superseded(self.history))
         for path in self.listing.entries.keys() & self.history.keys():

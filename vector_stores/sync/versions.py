@@ -133,6 +133,17 @@ def superseded(history: History) -> list[str]:
     return found
 
 
+def removable(history: History, paths: Sequence[str]) -> list[str]:
+    """Of paths that are gone, all but those whose bytes have a new name and are not served yet."""
+    gone = set(paths)
+    awaited = {
+        newest.sha256
+        for path, (*_, newest) in history.items()
+        if path not in gone and (newest.status == Status.IN_PROGRESS or newest.worth_another_try)
+    }
+    return [path for path in paths if not any(v.sha256 in awaited for v in history.get(path, ()))]
+
+
 def remove(store: VectorStore, file_ids: Sequence[str]) -> None:
     """An upload that someone has attached to another store stays there."""
     elsewhere = VectorStoreFile.objects.filter(file=OuterRef("pk")).exclude(store=store)

@@ -17,11 +17,13 @@ BASE_MERIT = 0.25
 HALVED_AT_RANK = 8
 
 
-def merge(ours: list[Hit], theirs: list[Hit], queries: Sequence[str], limit: int) -> list[Hit]:
+def merge(
+    ours: list[Hit], theirs: list[Hit], queries: Sequence[str], limit: int, threshold: float = 0.0
+) -> list[Hit]:
     """Both lists are best first. Our scores stay; theirs are fitted in between."""
     if not theirs:
         return ours
-    _bound(theirs)
+    _bound(theirs, threshold)
     if not ours:
         return theirs
     shares = _shares_of_query([*ours, *theirs], queries)
@@ -36,12 +38,12 @@ def merge(ours: list[Hit], theirs: list[Hit], queries: Sequence[str], limit: int
     return merged
 
 
-def _bound(hits: list[Hit]) -> None:
-    """Bring scores into 0..1 without changing their order."""
+def _bound(hits: list[Hit], threshold: float) -> None:
+    """Bring scores into threshold..1 without changing their order."""
     unbounded = any(hit.score > 1 for hit in hits)
     for hit in hits:
         score = max(hit.score, 0.0)
-        hit.score = score / (1 + score) if unbounded else score
+        hit.score = threshold + (1 - threshold) * score / (1 + score) if unbounded else score
 
 
 def _merits(hits: list[Hit], shares: list[float]) -> list[tuple[float, Hit]]:

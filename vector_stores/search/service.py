@@ -57,7 +57,7 @@ def search(
     # At the cap, every store gets the first query before any gets the second.
     pairs = [(store, query) for query in dict.fromkeys(searched) for store in stores]
     ours, theirs = fanout.run(_tasks(pairs[: fanout.MAX_PAIRS], plan, callout), plan.limit)
-    hits = merging.merge(ours, theirs, searched, plan.limit)
+    hits = merging.merge(ours, theirs, searched, plan.limit, plan.threshold)
     hits = finishing.finish(hits, queries, plan, options)
     for store in stores:
         if isinstance(store, targets.Target):

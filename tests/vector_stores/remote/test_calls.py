@@ -6,6 +6,8 @@ import openai
 import pytest
 from werkzeug.wrappers import Response
 
+from agentic.core.http import UpstreamError
+from agentic.core.keys import create_key
 from tests.support.chat import cite
 from tests.support.embedder import refusal, reply
 from tests.support.remote import hit
@@ -195,3 +197,19 @@ def test_health(remote, configure):
     assert "Answers" in health()
     configure("remote", base_url=None)
     assert health() is None
+
+
+def test_remote_that_lets_its_key_only_search_is_healthy(configure, server_url, project):
+    key = create_key(project=project, name="far", search_only=True)[1]
+    configure("remote", base_url=f"{server_url}/v1", allow_private_url=True, api_key=key)
+    assert "Answers" in health()
+    configure("remote", api_key="wrong")
+    with pytest.raises(UpstreamError, match="401"):
+        health()
+
+
+def test_no_reported_score_is_below_the_threshold(remote, ask):
+    remote.answer = lambda *_: [hit(str(score), score) for score in (3.0, 0.7, 0.5)]
+    found = results(ask(["vs_far"], ranking_options={"score_threshold": 0.6}))
+    assert [result.text for result in found] == ["3.0", "0.7"]
+    assert 1 >= found[0].score > found[1].score >= 0.6

@@ -40,7 +40,12 @@ def health() -> str | None:
     """What the remote says of its stores; None if none is configured. Raises UpstreamError."""
     if (remote := client()) is None:
         return None
-    remote.server.call("/vector_stores?limit=1", timeout=HEALTH_SECONDS)
+    try:
+        remote.server.call("/vector_stores?limit=1", timeout=HEALTH_SECONDS)
+    except UpstreamError as error:
+        if error.upstream_status != 403:
+            raise
+        return f"Answers at {remote.settings.base_url}, though its key may not list stores"
     return f"Answers at {remote.settings.base_url}"
 
 

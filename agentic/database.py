@@ -1,5 +1,6 @@
 """Django's database settings for `database.url`."""
 
+import contextlib
 from pathlib import Path
 from typing import Any
 
@@ -27,10 +28,7 @@ POSTGRESQL_OPTIONS = {
 def database_settings() -> dict[str, Any]:
     url = config().database.url
     if url is None:
-        path = private_dir() / "db.sqlite3"
-        if not path.exists():
-            path.touch(mode=0o600)
-        return _sqlite(path)
+        return _sqlite(private_dir() / "db.sqlite3")
     try:
         parsed: dict[str, Any] = dict(dj_database_url.parse(url.get_secret_value()))
     except ValueError:
@@ -47,6 +45,9 @@ def database_settings() -> dict[str, Any]:
 
 
 def _sqlite(path: Path) -> dict[str, Any]:
+    # SQLite would create it readable by all. If it cannot be made, connecting says why.
+    with contextlib.suppress(OSError):
+        path.touch(mode=0o600, exist_ok=False)
     return {
         "ENGINE": SQLITE,
         "NAME": str(path),

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import secrets
+import stat
 import tempfile
 from pathlib import Path
 
@@ -14,6 +15,16 @@ def private_dir(*names: str) -> Path:
     path = home().joinpath(*names)
     path.mkdir(mode=0o700, parents=True, exist_ok=True)
     return path
+
+
+def claim() -> None:
+    """At its first use, a home that was made by hand, as for config.toml, becomes private too."""
+    if (home() / "tmp").exists():
+        return
+    status = private_dir().stat()
+    if status.st_uid == os.geteuid() and not status.st_mode & stat.S_ISVTX:  # as /tmp has
+        with contextlib.suppress(OSError):  # some mounts have no modes
+            home().chmod(0o700)
 
 
 def secret_key() -> str:

@@ -9,6 +9,7 @@ from agentic.database import database_settings
 
 _server = config().server
 _checkout = Path(__file__).resolve().parent.parent
+home.claim()
 
 DEBUG = False
 SECRET_KEY = _server.secret_key.get_secret_value() if _server.secret_key else home.secret_key()

@@ -81,3 +81,10 @@ def test_every_setting_is_documented():
         if f"`{key}`" not in documented.get(name, "")
     ]
     assert missing == []
+
+
+def test_a_home_made_by_hand_and_a_database_elsewhere_are_private(tmp_path):
+    home, database = tmp_path / "home", tmp_path / "elsewhere.sqlite3"
+    home.mkdir(mode=0o755)
+    Install(home, database_url=f"sqlite:///{database}").run("check", "--tag", "settings")
+    assert [path.stat().st_mode & 0o777 for path in (home, database)] == [0o700, 0o600]

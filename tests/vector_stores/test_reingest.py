@@ -288,3 +288,16 @@ def test_contextual_lines_are_kept(embedder, store, files, monkeypatch):
     embedder.requests.clear()
     command(store.id)
     assert embedder.requests == [] and Chunk.objects.filter(summary="About the car park.").exists()
+
+
+def test_dry_run_changes_nothing(store, files, row, configure):
+    old, chunks = serving(store), set(Chunk.objects.all())
+    configure("file_search", embedding_base_url=None, embedding_model=None)
+    said = command("--all", "--dry-run").out
+    assert "files: 2, from fake at" in said and "to keyword search only" in said
+    assert "files: 1" in command("--all", "--dry-run", "--file", "parking.txt").out
+    assert not Reingestion.objects.exists()
+    reingest.start(store=row)
+    assert "would cancel" in command("--all", "--dry-run", "--cancel").out
+    assert Reingestion.objects.exists()
+    assert (serving(store), set(Chunk.objects.all())) == (old, chunks)

@@ -4,7 +4,7 @@ from typing import Any
 
 from django.core.management.base import CommandError, CommandParser
 
-from vector_stores.models import Generation
+from vector_stores.embedding.base import Identity
 
 
 def add_arguments(parser: CommandParser) -> None:
@@ -43,7 +43,7 @@ def chunking_in(options: dict[str, Any]) -> dict[str, Any] | None:
         raise CommandError(message) from None
 
 
-def model_of(generation: Generation) -> str:
-    if not generation.embedding_model:
+def model_of(identity: Identity | None) -> str:
+    if identity is None:
         return "keyword search only"
-    return " at ".join(filter(None, [generation.embedding_model, generation.embedding_endpoint]))
+    return " at ".join(filter(None, [identity.model, identity.endpoint]))

@@ -33,6 +33,7 @@ class Command(ServiceCommand):
         parser.add_argument(
             "--embed-again", action="store_true", help="for a model that changed under its name"
         )
+        parser.add_argument("--dry-run", action="store_true", help="only say what would be done")
         ingesting.add_arguments(parser)
         super().add_arguments(parser)
 
@@ -44,7 +45,8 @@ class Command(ServiceCommand):
         stores = _stores(options["stores"], options["all"], options["project"])
         action = self._action(stores)
         results = [self._result(store, action) for store in stores]
-        cleanup.purge()
+        if not options["dry_run"]:
+            cleanup.purge()
         lines = [f"{row['name'] or row['id']}: {row['error'] or row['done']}" for row in results]
         self.report(results, *lines or ["There are no stores."])
         if failed := sum(bool(row["error"]) for row in results):
@@ -64,11 +66,11 @@ class Command(ServiceCommand):
                 self._files, files.filter(Q(file__in=names) | Q(file__filename__in=names))
             )
         if self.options["cancel"]:
-            return _cancel
+            return partial(_cancel, dry_run=self.options["dry_run"])
         if self.options["indexes_only"]:
-            return _index
+            return partial(_index, dry_run=self.options["dry_run"])
         refuse_other_settings()
-        return self._rebuild
+        return _preview if self.options["dry_run"] else self._rebuild
 
     def _result(self, store: VectorStore, action: Callable[[VectorStore], str]) -> dict[str, Any]:
         result = {"id": store.pk, "name": store.name, "done": None, "error": None}
@@ -82,7 +84,7 @@ class Command(ServiceCommand):
 
         again = self.options["embed_again"]
         new = reingest.start(store=store, chunking=self.chunking, embed_again=again)
-        models = [ingesting.model_of(generation) for generation in (store.generation, new)]
+        models = [ingesting.model_of(generation.identity) for generation in (store.generation, new)]
         if models[0] != models[1]:
             self.note(f"{store}: from {models[0]} to {models[1]}")
         with self.progress() as show, foreground.working(store):
@@ -101,6 +103,8 @@ class Command(ServiceCommand):
         from vector_stores.ingestion import foreground
 
         ids = list(chosen.filter(store=store).values_list("pk", flat=True))
+        if self.options["dry_run"]:
+            return f"would reingest files: {len(ids):,}"
         failures: dict[VectorStoreFile, str] = {}
         with self.progress() as show, foreground.working(store):
             for some in db.batches(ids):
@@ -141,14 +145,27 @@ def _stores(references: list[str], everything: bool, project: str | None) -> lis
     return [store for store in stores if not store.expired]
 
 
-def _cancel(store: VectorStore) -> str:
+def _preview(store: VectorStore) -> str:
+    from vector_stores.embedding import configured_identity
+
+    count = store.files.filter(status=Status.COMPLETED).count()
+    old, new = map(ingesting.model_of, (store.generation.identity, configured_identity()))
+    return f"would reingest files: {count:,}" + f", from {old} to {new}" * (old != new)
+
+
+def _cancel(store: VectorStore, *, dry_run: bool) -> str:
     from vector_stores.ingestion import reingest
 
-    return "reingestion cancelled" if reingest.cancel(store) else "no reingestion to cancel"
+    if dry_run and reingest.current(store):
+        return "would cancel its reingestion"
+    cancelled = not dry_run and reingest.cancel(store)
+    return "reingestion cancelled" if cancelled else "no reingestion to cancel"
 
 
-def _index(store: VectorStore) -> str:
+def _index(store: VectorStore, *, dry_run: bool) -> str:
     from vector_stores.search import indexes
 
+    if dry_run:
+        return "would bring its indexes up to date"
     indexes.complete(store.generation)
     return "indexes are current"

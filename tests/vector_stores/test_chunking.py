@@ -8,7 +8,7 @@ from vector_stores.extraction.builder import Builder
 from vector_stores.extraction.document import Document
 from vector_stores.ingestion import chunking
 from vector_stores.ingestion.chunking import split
-from vector_stores.tokens import TokenMap, count_tokens, encoding
+from vector_stores.tokens import TokenMap, _ranks, count_tokens, encoding
 
 FRAGMENTS = [" word", "Antidisestablishment", "'s", "12345", "😀", "年假", "龘", ". ", '("', "\n"]
 FRAGMENTS += ["\n\n", "   ", "\t", "é", "<|endoftext|>", "\u3000"]
@@ -138,3 +138,11 @@ def test_pieces_name_exactly_the_pages_they_show(structured):
     for piece, text in zip(pieces, slices(document, pieces), strict=True):
         shown = ["xabcdef".index(word) for word in text.split()]
         assert (piece.page_start, piece.page_end) == (min(shown), max(shown))
+
+
+def test_tokenizer_loads_with_no_network(monkeypatch, tmp_path):
+    monkeypatch.setenv("TIKTOKEN_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr("tiktoken.registry.ENCODINGS", {})
+    monkeypatch.setattr("socket.getaddrinfo", lambda *_, **__: pytest.fail("it went online"))
+    _ranks.cache_clear()
+    assert encoding.__wrapped__().encode("hello world") == [15339, 1917]

@@ -3,10 +3,12 @@
 import errno
 import hashlib
 import logging
+import os
 import shutil
 import tempfile
+import time
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -22,6 +24,8 @@ from files.models import Stored
 logger = logging.getLogger(__name__)
 
 BLOCK_BYTES = 256 * 1024
+COPY = "copy-"
+COPY_SECONDS = 24 * 3600
 
 _configured: tuple[Files, Storage] | None = None
 
@@ -148,10 +152,16 @@ def local_copy(file: Stored) -> Iterator[Path]:
             if isinstance(storage, FileSystemStorage):
                 path = storage.path(file.pk)
             else:
-                copy = stack.enter_context(
-                    tempfile.NamedTemporaryFile(dir=settings.FILE_UPLOAD_TEMP_DIR)
-                )
-                shutil.copyfileobj(stream, copy)
-                copy.flush()
-                path = copy.name
+                descriptor, path = tempfile.mkstemp(prefix=COPY, dir=settings.FILE_UPLOAD_TEMP_DIR)
+                stack.callback(Path(path).unlink, missing_ok=True)
+                with os.fdopen(descriptor, "wb") as copy:  # on a full disk, closing fails too
+                    shutil.copyfileobj(stream, copy)
         yield Path(path)
+
+
+def remove_old_copies() -> None:
+    """A process that is killed leaves its local copies behind."""
+    for path in Path(str(settings.FILE_UPLOAD_TEMP_DIR)).glob(f"{COPY}*"):
+        with suppress(FileNotFoundError):
+            if time.time() - path.stat().st_mtime > COPY_SECONDS:
+                path.unlink()

@@ -1,8 +1,11 @@
 """What must hold once the load has stopped. Each check raises AssertionError."""
 
+import re
 import time
 from collections import Counter
 from itertools import product
+
+import psycopg
 
 from tests.faults.load import check_search, content_of
 from tests.support.process import wait_until
@@ -55,6 +58,25 @@ def counts_agree(load):
             assert store["usage_bytes"] == sum(len(content_of(f.name)) for f in completed), store
 
 
+def background_work_ends(database):
+    left = (
+        "SELECT 1 FROM vector_stores_reingestion UNION "
+        "SELECT 1 FROM vector_stores_publication WHERE NOT live UNION "
+        "SELECT 1 FROM vector_stores_generation WHERE store_id IS NULL"
+    )
+    with psycopg.connect(database.url, autocommit=True) as connection:
+        wait_until(lambda: not connection.execute(left).fetchall(), 120)
+
+
+def nothing_deadlocked(database):
+    assert "deadlock detected" not in database.log
+
+
+def no_outage_was_misread(node):
+    """A file that failed may have been attached again before a client looked."""
+    assert not (lines := re.findall(".*(?:could not be read|Unexpected error).*", node.log)), lines
+
+
 def verify_is_clean(site):
     result = site.run("verify", check=False)
     assert result.returncode == 0, result.stdout + result.stderr
@@ -69,12 +91,18 @@ CHECKS = [
 ]
 
 
-def violations(load, sites):
-    """Those that the load met, and those of its end state."""
-    checks = [(check, load) for check in CHECKS] + [(verify_is_clean, site) for site in sites]
-    for check, subject in checks:
+def violations(load, sites, more=()):
+    """Those that the load met, and those of its end state. `more` are checks and their subjects."""
+    checks = [(check, load) for check in CHECKS]
+    for check, subject in [*checks, *more, *((verify_is_clean, site) for site in sites)]:
         try:
             check(subject)
         except AssertionError as error:
             load.api.violations.append(f"{check.__name__}: {error}")
     return load.api.violations
+
+
+def cluster_violations(load, cluster, database):
+    more = [(background_work_ends, database), (nothing_deadlocked, database)]
+    more += [(no_outage_was_misread, node) for node in cluster.nodes]
+    return violations(load, [node.site for node in cluster.replicas], more)

@@ -53,9 +53,7 @@ def run(folder, *, seed, faults, report=print, **settings):
             wait_until(lambda: load.actions["attach"] > 5)
             chaos.inflict(schedule, load, report)
         report("Checking the end state")
-        violations = audit.violations(load, [node.site for node in cluster.replicas])
-        if "deadlock detected" in database.log:
-            violations.append("PostgreSQL met a deadlock")
+        violations = audit.cluster_violations(load, cluster, database)
         counts = (Counter(store["file_counts"]) for store in api.listing("/vector_stores"))
         store_files = sum(counts, Counter())
         kinds = Counter(fault.kind for fault in schedule)

@@ -155,8 +155,7 @@ def test_contending_writers_never_deadlock(shared, cluster, api):
         wait_until(lambda: any("was reingested" in node.log for node in cluster.nodes))
         load.await_actions(300, seconds=120)
         assert operator.popen.poll() is None, operator.log
-    assert audit.violations(load, [cluster.first.site]) == []
-    assert "deadlock" not in shared.database.log
+    assert audit.cluster_violations(load, cluster, shared.database) == []
 
 
 def test_a_frozen_process_loses_its_locks_and_its_lease(cluster, api):

@@ -4,6 +4,8 @@ import logging
 from collections.abc import Sequence
 from datetime import timedelta
 
+from django.db import OperationalError
+
 from agentic.core import tallies
 from agentic.core.errors import ApiError
 from files.storage import StorageError
@@ -51,7 +53,7 @@ def _prepare(job: VectorStoreFile) -> drafts.Draft | None:
         if error.retry:
             raise
         jobs.fail(job, "server_error", error.message)
-    except ApiError:
+    except (ApiError, OperationalError):
         raise
     except Exception:
         logger.exception("%s could not be read", job.file_id)

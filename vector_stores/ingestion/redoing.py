@@ -4,6 +4,8 @@ import logging
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from django.db import OperationalError
+
 from agentic.core.errors import ApiError
 from files.storage import StorageError
 from vector_stores.embedding import EmbeddingRefused, Vectors
@@ -78,7 +80,7 @@ def _prepare(row: VectorStoreFile, chunking: dict[str, Any], published: int | No
 def _fault_of_the_file(row: VectorStoreFile, error: Exception) -> str:
     if isinstance(error, ExtractionError) or (isinstance(error, StorageError) and not error.retry):
         return error.message
-    if isinstance(error, ApiError):
+    if isinstance(error, ApiError | OperationalError):
         raise error
     logger.exception("%s could not be read", row.file_id)
     return "Reading the file failed; the log has the cause."

@@ -10,6 +10,7 @@ from django.core.exceptions import ValidationError
 
 from agentic.core.bodies import refuse_nul
 from agentic.core.errors import ApiError
+from agentic.core.models import DEFAULT_PROJECT, Project
 from vector_stores.models import VectorStore
 
 STORE_CHOICES = 500
@@ -51,6 +52,16 @@ class JsonObjectField(forms.CharField):
         with as_form_error():
             refuse_nul(data)
         return data
+
+
+def project_field() -> forms.Field:
+    return forms.ModelChoiceField(
+        Project.objects.order_by("name"),
+        to_field_name="name",
+        initial=DEFAULT_PROJECT,
+        empty_label=None,
+        help_text="A key opens the stores of its own project alone.",
+    )
 
 
 def store_choices(*include: str) -> list[tuple[str, list[tuple[str, str]]]]:

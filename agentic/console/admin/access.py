@@ -11,12 +11,12 @@ from django.shortcuts import redirect
 from django.utils.html import format_html
 
 from agentic.console.admin.base import ConsoleAdmin, Operation, Rows
-from agentic.console.forms import Form, store_choices
+from agentic.console.forms import Form, project_field, store_choices
 from agentic.console.site import admin_url, api_url, site
 from agentic.console.words import counted
 from agentic.core import db, keys
 from agentic.core.errors import ApiError
-from agentic.core.models import DEFAULT_PROJECT, ApiKey, Project
+from agentic.core.models import ApiKey, Project
 from agentic.templatetags.console import ago, badge, number
 from files.models import File, Upload
 from responses_api.models import StoredResponse
@@ -117,12 +117,7 @@ class ProjectAdmin(ConsoleAdmin):
 
 class KeyForm(Form):
     name = forms.CharField(max_length=100, help_text="Who or what will use the key.")
-    project = forms.ModelChoiceField(
-        Project.objects.order_by("name"),
-        to_field_name="name",
-        initial=DEFAULT_PROJECT,
-        empty_label=None,
-    )
+    project = project_field()
     access = forms.ChoiceField(
         choices=[("full", "Everything in the project"), ("search", "Only search and ask")],
         initial="full",

@@ -16,13 +16,12 @@ from agentic.config import config
 from agentic.console import overview
 from agentic.console.admin import file_operations, reingestion
 from agentic.console.admin.base import ConsoleAdmin, Operation, Rows, short
-from agentic.console.forms import Form, JsonObjectField, as_form_error
+from agentic.console.forms import Form, JsonObjectField, as_form_error, project_field
 from agentic.console.site import VIEW_DOCUMENTS, admin_url, may, require, site
 from agentic.console.words import counted
 from agentic.core import db
 from agentic.core.bodies import declared_length
 from agentic.core.errors import ApiError
-from agentic.core.models import DEFAULT_PROJECT, Project
 from agentic.core.views import as_api_error, error_reply
 from agentic.templatetags.console import ago, badge, file_meter, number
 from files import services as file_services
@@ -61,13 +60,7 @@ class StoreForm(Form):
 
 
 class NewStoreForm(StoreForm):
-    project = forms.ModelChoiceField(
-        Project.objects.order_by("name"),
-        to_field_name="name",
-        initial=DEFAULT_PROJECT,
-        empty_label=None,
-        help_text="Only this project's keys open the store.",
-    )
+    project = project_field()
     field_order = ["name", "project"]
 
 

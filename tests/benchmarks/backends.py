@@ -15,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 
+from agentic.cli import THREAD_VARIABLES
 from tests.benchmarks import corpus
 from tests.support.process import Install, fresh_database
 
@@ -125,6 +126,7 @@ def main():
             )
             command = [sys.executable, "-m", __spec__.name, *sys.argv[1:], "--inside", name]
             env["DJANGO_SETTINGS_MODULE"] = "agentic.settings"
+            env |= dict.fromkeys(THREAD_VARIABLES, "1")  # as in the server
             subprocess.run(command, env=env, check=True)
     return None
 

@@ -129,7 +129,9 @@ class Milvus:
 
             # It logs a traceback for every error, even those that are expected here.
             logging.getLogger("pymilvus").setLevel(logging.CRITICAL)
-            self._client = MilvusClient(**self._address, timeout=READ_SECONDS)
+            # Left alone, gRPC waits up to two minutes before it notices that an outage is over.
+            options = {"grpc.max_reconnect_backoff_ms": 2000}
+            self._client = MilvusClient(**self._address, timeout=READ_SECONDS, grpc_options=options)
         return self._client
 
     def _prepare(self, name: str, dimensions: int) -> None:

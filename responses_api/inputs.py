@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field, model_validator
 
-from agentic.core.schemas import invalid
+from agentic.core.schemas import FailFastList, invalid
 from responses_api.conversation import Item, text_part
 from responses_api.schemas import JsonObject, Name, Options
 from vector_stores.search.options import MAX_QUERIES, MAX_QUERY_CHARS
@@ -34,7 +34,7 @@ class Citation(Replayed):
 class OutputText(Replayed):
     type: Literal["output_text"]
     text: str
-    annotations: list[Citation] = []
+    annotations: FailFastList[Citation] = []
 
 
 class Refusal(Replayed):
@@ -83,7 +83,9 @@ class InputItem(Replayed):
 class Message(InputItem):
     type: Literal["message"] = "message"
     role: Literal["user", "system", "developer", "assistant"]
-    content: str | list[Annotated[Given | OutputText | Refusal, Field(discriminator="type")]]
+    content: (
+        str | FailFastList[Annotated[Given | OutputText | Refusal, Field(discriminator="type")]]
+    )
 
     @model_validator(mode="after")
     def _media_from_users(self) -> "Message":
@@ -114,7 +116,7 @@ class FunctionCall(InputItem):
 class FunctionOutput(InputItem):
     type: Literal["function_call_output"]
     call_id: Name
-    output: str | list[Annotated[InputText | InputFile, Field(discriminator="type")]]
+    output: str | FailFastList[Annotated[InputText | InputFile, Field(discriminator="type")]]
 
 
 class Result(Replayed):
@@ -138,7 +140,7 @@ class SearchCall(InputItem):
     queries: list[Annotated[str, Field(max_length=MAX_QUERY_CHARS)]] = Field(
         default=[], max_length=MAX_QUERIES * 8
     )
-    results: list[Result] | None = Field(default=None, max_length=50)
+    results: FailFastList[Result] | None = Field(default=None, max_length=50)
 
     def item(self) -> Item:
         item = self.model_dump(exclude_none=True, exclude={"results"})
@@ -154,8 +156,8 @@ class Thought(Replayed):
 
 class ReasoningItem(InputItem):
     type: Literal["reasoning"]
-    summary: list[Thought] = []
-    content: list[Thought] = []
+    summary: FailFastList[Thought] = []
+    content: FailFastList[Thought] = []
 
 
 class Reference(InputItem):

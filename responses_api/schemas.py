@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, model_validator
 
-from agentic.core.schemas import Metadata, Schema
+from agentic.core.schemas import FailFastList, Metadata, Schema
 from vector_stores.search.options import SearchOptions
 
 SEARCH_FUNCTION = "file_search"
@@ -79,7 +79,7 @@ Choice = Annotated[SearchChoice | FunctionChoice, Field(discriminator="type")]
 class AllowedTools(Options):
     type: Literal["allowed_tools"]
     mode: Literal["auto", "required"]
-    tools: list[Choice] = Field(min_length=1, fail_fast=True)
+    tools: FailFastList[Choice] = Field(min_length=1)
 
 
 class PlainFormat(Options):
@@ -119,7 +119,7 @@ class Sampling(Options):
     top_k: int | None = None
     min_p: float | None = Field(default=None, ge=0, le=1)
     seed: int | None = None
-    stop: str | Annotated[list[str], Field(fail_fast=True)] | None = None
+    stop: str | FailFastList[str] | None = None
     presence_penalty: float | None = Field(default=None, ge=-2, le=2)
     frequency_penalty: float | None = Field(default=None, ge=-2, le=2)
     repetition_penalty: float | None = Field(default=None, gt=0)
@@ -131,8 +131,8 @@ class CreateResponse(Sampling):
     input: str | list[Any] = []
     instructions: str | None = None
     previous_response_id: str | None = None
-    tools: list[Annotated[FileSearchTool | FunctionTool, Field(discriminator="type")]] = Field(
-        default=[], max_length=512
+    tools: FailFastList[Annotated[FileSearchTool | FunctionTool, Field(discriminator="type")]] = (
+        Field(default=[], max_length=512)
     )
     tool_choice: (
         Annotated[SearchChoice | FunctionChoice | AllowedTools, Field(discriminator="type")]
@@ -144,7 +144,7 @@ class CreateResponse(Sampling):
     text: Text = Field(default_factory=Text)
     reasoning: Reasoning | None = None
     truncation: Literal["auto", "disabled"] = "disabled"
-    include: list[Include] = Field(default=[], fail_fast=True)
+    include: FailFastList[Include] = []
     metadata: Metadata = {}
     store: bool = True
     stream: bool = False

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 from itertools import islice
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import (
     BaseModel,
@@ -16,10 +16,13 @@ from pydantic import (
 
 from agentic.core.errors import ApiError
 
+T = TypeVar("T")
+
 Key = Annotated[str, StringConstraints(max_length=64)]
 Value = Annotated[str, StringConstraints(max_length=512)]
 # Each fault costs a kilobyte, so a long list or a map needs `fail_fast`: only the first is told.
 Metadata = Annotated[dict[Key, Value], Field(max_length=16, fail_fast=True)]
+FailFastList = Annotated[list[T], Field(fail_fast=True)]
 MAX_UNKNOWN_FIELDS = 16
 
 

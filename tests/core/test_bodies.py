@@ -2,6 +2,7 @@ import pytest
 from pydantic import ValidationError
 
 from agentic.core.errors import ApiError
+from responses_api.inputs import Message
 from tests.support.raw import send
 from vector_stores.schemas import CreateBatch, CreateStore
 
@@ -66,6 +67,7 @@ WIDE = {f"k{n}": None for n in range(5000)}
         (CreateStore, {"metadata": WIDE}, "metadata.k0"),
         (CreateBatch, {"attributes": WIDE}, "attributes.k0"),
         (CreateBatch, {"files": [WIDE | {"file_id": "a"}] * 2000}, "files[0].k0"),
+        (Message, {"role": "user", "content": [1] * 5000}, "content[0]"),
     ],
 )
 def test_a_body_full_of_faults_is_refused_at_the_first_few(schema, body, param):

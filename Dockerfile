@@ -1,4 +1,4 @@
-FROM python:3.12-slim AS build
+FROM python:3.11-slim AS build
 # Any of the optional dependencies in pyproject.toml, between commas.
 ARG EXTRAS=s3
 WORKDIR /source
@@ -6,7 +6,7 @@ COPY . .
 RUN python -m venv /opt/agentic \
     && /opt/agentic/bin/pip install --no-cache-dir --constraint constraints.txt ".[${EXTRAS}]"
 
-FROM python:3.12-slim
+FROM python:3.11-slim
 RUN useradd --uid 10001 --create-home agentic \
     && install --directory --owner agentic --group agentic --mode 700 /data /data/files
 COPY --from=build /opt/agentic /opt/agentic

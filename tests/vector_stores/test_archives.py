@@ -4,6 +4,7 @@ import json
 import random
 import tarfile
 import threading
+import zlib
 from datetime import timedelta
 
 import numpy as np
@@ -219,11 +220,20 @@ def test_archive_cannot_choose_a_model_to_run(archive, tmp_path):
     assert Generation.objects.get(store=outcome.last_line).embedding_endpoint == importing.ELSEWHERE
 
 
+def still_unpacks(content):
+    """A changed byte can leave the data as it was, as by pointing at another run of zeros."""
+    try:
+        return bool(gzip.decompress(content))
+    except (OSError, EOFError, zlib.error):
+        return False
+
+
 def test_any_damage_is_refused_and_leaves_nothing(archive, monkeypatch):
     monkeypatch.setattr(importing, "BATCH_BYTES", 1)  # so that there is something to take back
     whole, before = archive.read_bytes(), holdings()
     places = [*random.Random(0).sample(range(10, len(whole)), 6), len(whole) - 6]
     flipped = [whole[:at] + bytes([whole[at] ^ 255]) + whole[at + 1 :] for at in places]
+    flipped = [content for content in flipped if not still_unpacks(content)]
     others = [b"", b"PK\x03\x04", gzip.compress(b"text" * 999), whole + whole]
     for content in [*flipped, *(whole[:at] for at in places), *others]:
         archive.write_bytes(content)

@@ -6,6 +6,7 @@ which are then scored exactly. The codes lie in segments whose sizes are the bin
 row count, so that there are few of them and a row is encoded again only a few times.
 """
 
+import math
 import os
 from collections.abc import Iterator
 from functools import partial
@@ -26,6 +27,8 @@ CODES_FROM_ROWS = 2 * SEGMENT_ROWS
 CODES_FROM_DIMENSIONS = 192  # fewer bits than this tell vectors apart too poorly
 MAPPED_FROM_BYTES = 256 * 1024  # a smaller file is read whole, which holds no descriptor open
 SPARE_REMOVED_ROWS = 1024
+# Candidates scored exactly, times the square root of the rows. A sixth of this gave 0.95 recall.
+RESCORED_PER_ROOT = 3
 
 
 def _segments(rows: int, dimensions: int) -> Iterator[tuple[int, int]]:
@@ -107,7 +110,8 @@ class EmbeddedReader:
             except RuntimeError as error:
                 raise IndexChanged from error
         faiss()
-        count = min(limit + 100 + (end - start) // 2048, end - start)
+        share = RESCORED_PER_ROOT * (end - start) / math.sqrt(len(self.ids))
+        count = min(limit + 100 + int(share), end - start)
         rows = self._codes[name].search(vector[None], count)[1][0]
         # A zero vector is equally far from everything, and faiss may then name no row at all.
         return rows + start if rows[-1] >= 0 else np.union1d(rows[rows >= 0], range(count)) + start

@@ -15,7 +15,7 @@ from vector_stores.search import languages, words
 from vector_stores.search.languages import COMMON_WORDS, ENGLISH
 from vector_stores.search.words import Term
 
-VERSION = 2  # raise it when terms change: keyword indexes then rebuild themselves
+VERSION = 3  # raise it when terms change: keyword indexes then rebuild themselves
 
 _MEMO_WORDS = 200_000
 _MEMO_WORD_LENGTH = 40
@@ -152,7 +152,10 @@ def _matches(text: str, wanted: set[str], held: set[str]) -> Iterator[tuple[int,
     pieces = wanted - covered
     for match in words.WORD.finditer(text):
         if not match["word"]:
-            for piece in pieces:
+            # Normalising splits the Thai and Lao vowel AM in two.
+            for piece in (
+                p.replace("\u0e4d\u0e32", "ำ").replace("\u0ecd\u0eb2", "ຳ") for p in pieces
+            ):
                 start = match.start() - 1
                 while (start := text.find(piece, start + 1, match.end())) >= 0:
                     yield start, start + len(piece)

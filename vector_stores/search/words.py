@@ -13,7 +13,7 @@ LONGEST_TERM = 64
 EXTRA = 0.3  # the weight of a term that only widens or sharpens a match
 
 _UNSPACED = r"[\p{Han}\p{scx=Hiragana}\p{scx=Katakana}\p{Hangul}]"
-_CLUSTERED = r"[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]"
+_CLUSTERED = r"[[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]--\d]"
 _SIGN = r"[\p{L}\p{M}\p{N}]"
 _PART = rf"(?:[[{_SIGN}\p{{Cf}}]--{_UNSPACED}--{_CLUSTERED}--\u200b]|(?<=\d)[.,](?=\d))+"
 WORD = regex.compile(
@@ -26,8 +26,14 @@ _HUMP = regex.compile(
     r"(?<=\p{Ll}{2})(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll}{2})|(?<=\pL)(?=\d)|(?<=\d)(?=\pL)"
 )
 _NOISE = regex.compile(r"\p{Cf}|,(?=\d{3}(?!\d))")  # soft hyphens, thousands separators
-# In other scripts a mark is a letter in its own right.
-_ACCENTS = regex.compile(r"(?<=[\p{Latin}\p{Greek}\p{Arabic}\p{Hebrew}е])\p{Mn}+")
+# In other scripts a mark is a letter in its own right, but for Russian stress and the Hindi nukta.
+_ACCENTS = regex.compile(
+    r"(?<=[\p{Latin}\p{Greek}\p{Arabic}\p{Hebrew}е])\p{Mn}+|(?<=[аиоуыэюя])[\u0300\u0301]|\u093c"
+)
+# Hindi writes a nasal in three ways: हिन्दी is हिंदी, and पाँच is पांच.
+_NASAL = regex.compile(r"\u0901|[ङञणन]\u094d(?=[क-घच-झट-ढत-ध])|म\u094d(?=[प-भ])")
+_TURKISH_PLURAL = regex.compile(r"(?<=..)l[ae]r.*")
+_TURKISH_ROOT = 5  # letters
 _PLAIN = str.maketrans(
     {"ı": "i", "ø": "o", "ł": "l", "đ": "d", "æ": "ae", "œ": "oe", "ی": "ي", "ک": "ك", "ـ": None}
 )
@@ -36,7 +42,7 @@ _SCRIPTS = regex.compile(
     r"|(?P<arabic>\p{Arabic})|(?P<hindi>\p{Devanagari})|(?P<tamil>\p{Tamil})"
     r"|(?P<armenian>\p{Armenian})"
 )
-_DIGIT = regex.compile(r"[\u0660-\u0669\u06f0-\u06f9\u0966-\u096f\u09e6-\u09ef]")
+_DIGIT = regex.compile(r"(?V1)[\d--0-9]")
 _SYMBOL = regex.compile(r"\p{So}")
 _CLUSTER = regex.compile(r".\p{M}{0,3}")
 
@@ -75,9 +81,19 @@ def english_stem(word: str) -> str:
 
 def foreign_term(word: str, language: str) -> str:
     """A lower-case word's stem in a Latin-script language, kept apart from English stems."""
-    # Vietnamese does not inflect, and its accents tell words apart.
-    root = word if language == "vietnamese" else _fold(_stem(word, language))
+    if language == "vietnamese":
+        root = word  # it does not inflect, and its accents tell words apart
+    elif language == "turkish":
+        root = _turkish_root(word)
+    else:
+        root = _fold(_stem(word, language))
     return marker(language) + root[:LONGEST_TERM]
+
+
+def _turkish_root(word: str) -> str:
+    """The stemmer alone parts a word from its own forms: izin gives iz, but izinler gives izin."""
+    stem = _stem(word, "turkish") if len(word) > _TURKISH_ROOT else word
+    return _TURKISH_PLURAL.sub("", _fold(stem))[:_TURKISH_ROOT]
 
 
 def marker(language: str) -> str:
@@ -127,7 +143,12 @@ def _fold(word: str) -> str:
     if word.isascii():
         return word
     bare = _ACCENTS.sub("", unicodedata.normalize("NFD", word)).translate(_PLAIN)
-    return _DIGIT.sub(lambda digit: str(int(digit[0])), unicodedata.normalize("NFC", bare))
+    return _DIGIT.sub(_plain_digit, unicodedata.normalize("NFC", _NASAL.sub("\u0902", bare)))
+
+
+def _plain_digit(digit: regex.Match[str]) -> str:
+    # `regex` may know a newer Unicode than Python does.
+    return str(unicodedata.decimal(digit[0], digit[0]))
 
 
 @functools.cache

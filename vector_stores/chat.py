@@ -9,6 +9,10 @@ ANSWER_TOKENS = 200
 THINKING_TOKENS = 4096
 
 
+class NoAnswer(UpstreamError):
+    """The server is up, but its reply is of no use."""
+
+
 def ask(model: str, prompt: str, *, timeout: float) -> str:
     """Raises an UpstreamError unless there is an answer."""
     settings = config().model
@@ -24,7 +28,7 @@ def ask(model: str, prompt: str, *, timeout: float) -> str:
             return answer
         if not cut_short:
             break
-    raise UpstreamError("The model server sent an empty answer.")
+    raise NoAnswer("The model server sent an empty answer.")
 
 
 def _read(reply: Any) -> tuple[str, bool]:
@@ -34,4 +38,4 @@ def _read(reply: Any) -> tuple[str, bool]:
         answer = content.rpartition("</think>")[2].partition("<think>")[0]
         return answer.replace("\0", "").strip(), choice.get("finish_reason") == "length"
     except (AttributeError, LookupError, TypeError):
-        raise UpstreamError("The model server sent a reply that is no chat completion.") from None
+        raise NoAnswer("The model server sent a reply that is no chat completion.") from None

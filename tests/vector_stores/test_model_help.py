@@ -1,11 +1,15 @@
 """What the chat model does for search: rewritten queries and contextual chunks."""
 
+from datetime import timedelta
+
 import openai
 import pytest
+from django.utils import timezone
 
 from tests.support.chat import prompt_of
 from tests.support.embedder import refusal, reply
 from vector_stores.ingestion import contextual
+from vector_stores.models import VectorStoreFile
 from vector_stores.tokens import count_tokens
 
 LONG = "Annual report of Acme.\n\n" + "".join(f"Line {number} is here. " for number in range(300))
@@ -79,11 +83,31 @@ def test_a_long_document_is_cut_to_what_the_model_takes(store, ingest, model):
     assert any("Line 299" in prompt.partition("</document>")[0] for prompt in fitting)
 
 
-def test_a_model_that_is_down_fails_that_file_alone(store, ingest, find, model):
+@pytest.mark.parametrize(("minutes", "end"), [(1, "completed"), (31, "failed")])
+def test_only_contextual_files_wait_for_the_model(
+    store, attach, step, refresh, model, minutes, end
+):
     model.default = lambda _: refusal(503, "Loading.")
+    files = [attach(store, text, chunking_strategy=strategy()) for text in ("Rose.", "Held.")]
+    plain = attach(store, "Sales fell.")
+    step()
+    assert [refresh(file).status for file in (*files, plain)] == ["in_progress"] * 2 + ["completed"]
+    waiting = VectorStoreFile.objects.filter(error_message__contains="answered 503")
+    earlier = timezone.now() - timedelta(minutes=minutes)
+    assert waiting.update(waiting_since=earlier, available_at=earlier) == 2
+
+    if end == "completed":
+        model.default = "About zebras."
+    step()
+    assert [refresh(file).status for file in files] == [end, end]
+
+
+@pytest.mark.parametrize("turn", [lambda _: refusal(404, "No such model."), " "])
+def test_a_refusal_fails_that_file_alone(store, ingest, find, model, turn):
+    model.default = turn
     file = ingest(store, "Sales rose.", chunking_strategy=strategy())
     assert (file.status, file.last_error.code) == ("failed", "server_error")
-    assert "The model server answered 503" in file.last_error.message
+    assert "The model server" in file.last_error.message
     plain = ingest(store, "Sales fell.")
     assert [hit.file_id for hit in find(store, "sales")] == [plain.id]
 

@@ -12,6 +12,7 @@ from cachetools import LRUCache, cached
 
 from agentic.config import config
 from agentic.core import db
+from agentic.core.errors import ApiError
 from agentic.core.http import UpstreamError
 from vector_stores import chat
 from vector_stores.extraction import Document, ExtractionError
@@ -42,7 +43,13 @@ document and which part of it this is, and name who or what the passage is about
 sentence alone."""
 _SLOT = re.compile(r"\{\{(WHOLE_DOCUMENT|CHUNK_CONTENT)\}\}")
 
+_OUTAGES = (None, 401, 403, 408, 429, 502, 503, 504, 529)
+
 _lanes = Lanes(CONCURRENCY, "context")
+
+
+class ModelDown(ApiError):
+    """No context can be written for now, whatever the file: those that need it wait."""
 
 
 def summarise(
@@ -51,7 +58,7 @@ def summarise(
     pieces: Sequence[Piece],
     chunking: Mapping[str, Any],
 ) -> list[str]:
-    """A failure ends this file alone: the store's other files need no model."""
+    """Raises ModelDown in an outage. Any other failure ends this file."""
     writer = _Writer(document, chunking)
     unchanged = VectorStoreFile.objects.filter(
         pk=attachment.pk, lease=attachment.lease, status=attachment.status
@@ -65,6 +72,11 @@ def summarise(
             lines += _lanes.map(writer.line, some, at_once=chunking.get("max_concurrency"))
         except UpstreamError as error:
             message = f"The context of a chunk could not be written. {error.message}"
+            hurried = error.status == 504 and "timeout_seconds" in chunking
+            if error.upstream_status in _OUTAGES and not (
+                hurried or isinstance(error, chat.NoAnswer)
+            ):
+                raise ModelDown(message, status=503) from None
             raise ExtractionError("server_error", message) from None
     return lines
 

@@ -120,8 +120,11 @@ def pause_after(waited: timedelta) -> timedelta:
     return min(max(waited / 4, timedelta(seconds=1)), timedelta(seconds=15))
 
 
-def postpone(jobs: Sequence[VectorStoreFile], reason: str) -> timedelta:
-    """Something that the store's whole queue needs is down. Returns how long to leave it."""
+def postpone(jobs: Sequence[VectorStoreFile], reason: str, *, only: Q | None = None) -> timedelta:
+    """Something that the store's queue needs is down. Returns how long to leave it.
+
+    If `only` some files need it, they step back and let the others pass.
+    """
     now = timezone.now()
     patience = timedelta(seconds=config().file_search.embedding_outage_seconds)
     pause = pause_after(now - (jobs[0].waiting_since or now))
@@ -130,6 +133,9 @@ def postpone(jobs: Sequence[VectorStoreFile], reason: str) -> timedelta:
         log.lock_stores([jobs[0].store_id])
         _held(jobs).update(lease="", available_at=now + pause, error_message=message)
         queued = _queue().filter(store_id=jobs[0].store_id, lease="")
+        if only:
+            queued = queued.filter(only)
+            queued.filter(available_at__lt=now + pause).update(available_at=now + pause)
         queued.filter(waiting_since=None).update(waiting_since=now, error_message=message)
         gave_up = f"{reason} This lasted over {patience}; attach the file again once it is mended."
         end(

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from datetime import timedelta
 
 from django.db import OperationalError
+from django.db.models import Q
 
 from agentic.core import tallies
 from agentic.core.errors import ApiError
 from files.storage import StorageError
 from vector_stores.embedding import EmbeddingRefused
 from vector_stores.extraction import ExtractionError
-from vector_stores.ingestion import drafts, jobs, publishing
+from vector_stores.ingestion import contextual, drafts, jobs, publishing
 from vector_stores.models import Generation, VectorStoreFile
 
 logger = logging.getLogger(__name__)
@@ -20,7 +21,7 @@ logger = logging.getLogger(__name__)
 def process(batch: Sequence[VectorStoreFile], *, build: bool = True) -> timedelta | None:
     """Returns how long to leave the store's queue alone, if something that it needs is down."""
     try:
-        prepared = [draft for job in batch if (draft := _prepare(job))]
+        prepared = _prepare_all(batch)
         live = _finish(prepared, batch[0].store.generation, build)
     except ApiError as error:
         logger.warning("Ingestion into %s waits: %s", batch[0].store_id, error.message)
@@ -31,9 +32,26 @@ def process(batch: Sequence[VectorStoreFile], *, build: bool = True) -> timedelt
     tallies.add(tallies.INGESTED, len(live))
     if len(live) < len(prepared):
         jobs.release([batch[0].lease])  # the store may have switched to a new generation
-    if live and any(job.waiting_since for job in batch):
+    if any(draft.attachment.waiting_since for draft in live):
         jobs.resume(batch[0].store_id)
     return None
+
+
+def _prepare_all(batch: Sequence[VectorStoreFile]) -> list[drafts.Draft]:
+    """Less the files that failed, and those that wait for the chat model."""
+    prepared, waiting, reason = [], [], ""
+    for job in batch:
+        try:
+            if waiting and job.chunking["type"] == "contextual":
+                waiting.append(job)
+            elif draft := _prepare(job):
+                prepared.append(draft)
+        except contextual.ModelDown as error:
+            waiting, reason = [job], error.message
+    if waiting:
+        logger.warning("Contextual files of %s wait: %s", batch[0].store_id, reason)
+        jobs.postpone(waiting, reason, only=Q(chunking__type="contextual"))
+    return prepared
 
 
 def _prepare(job: VectorStoreFile) -> drafts.Draft | None:

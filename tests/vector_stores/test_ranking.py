@@ -109,8 +109,8 @@ class TestReranking:
 
     def test_logits_become_scores(self, store, find, reranker):
         reranker.score = lambda query, text: 0 if "nine" in text else -2000
+        assert [hit.score for hit in find(store, "nine")] == [0.5]  # though 0 is within 0..1
         assert [hit.score for hit in find(store, "refunds")] == [0.5, 0]
-        assert [hit.score for hit in find(store, "nine")] == [0.5]
 
     def test_it_reads_the_end_of_a_long_hit(self, store, ingest, find, reranker):
         ingest(store, f"Refunds. {FILLER * 90} Zebra.", "long.txt")

@@ -18,7 +18,10 @@ BATCH = 32
 
 _lanes = Lanes(32, "rerank")
 # llama.cpp sends logits where the others send 0..1, and only a score outside that range shows it.
-_sends_logits: set[tuple[str, str | None]] = set()
+# A plain match and a plain miss draw one out, so every process knows before its first search.
+_TRIAL_QUERY = "What is the capital of France?"
+_TRIAL_TEXTS = ["Paris is the capital of France.", "Tighten each bolt twice."]
+_sends_logits: dict[tuple[str, str | None], bool] = {}
 
 
 def available() -> bool:
@@ -33,14 +36,20 @@ def rerank(hits: Sequence[Hit], queries: Sequence[str]) -> None:
     texts = [passage("", hit.heading, hit.context, hit.text) for hit in hits]
     settings = config().file_search
     score = partial(_score, texts, settings.rerank_max_tokens)
-    by_query = _lanes.map(score, dict.fromkeys(queries))
     scorer = (settings.rerank_base_url or "", settings.rerank_model)
-    if any(abs(value - 0.5) > 0.501 for values in by_query for value in values):
-        _sends_logits.add(scorer)
+    if scorer not in _sends_logits:
+        _sends_logits.setdefault(scorer, _are_logits(_request(_TRIAL_QUERY, _TRIAL_TEXTS)))
+    by_query = _lanes.map(score, dict.fromkeys(queries))
+    if any(map(_are_logits, by_query)):
+        _sends_logits[scorer] = True
     for hit, values in zip(hits, zip(*by_query, strict=True), strict=True):
         best = max(values)
-        best = (1 + math.tanh(best / 2)) / 2 if scorer in _sends_logits else best
+        best = (1 + math.tanh(best / 2)) / 2 if _sends_logits[scorer] else best
         hit.score = hit.parts["rerank"] = min(max(float(best), 0.0), 1.0)
+
+
+def _are_logits(values: list[float]) -> bool:
+    return any(abs(value - 0.5) > 0.501 for value in values)
 
 
 def _score(texts: list[str], tokens: int, query: str) -> list[float]:

@@ -1,17 +1,51 @@
 """Bounded concurrency that the callers in a process share fairly."""
 
+import threading
 from collections.abc import Callable, Iterable
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from typing import TypeVar
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
+from queue import SimpleQueue
+from typing import Any, TypeVar
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 
+class _Daemons:
+    """Threads made as needed. Python waits at exit for an executor's, but not for these."""
+
+    def __init__(self, count: int, name: str) -> None:
+        self._name = name
+        self._unstarted = threading.Semaphore(count)
+        self._idle = threading.Semaphore(0)
+        self._queue: SimpleQueue[tuple[Future[Any], Callable[[Any], Any], Any]] = SimpleQueue()
+
+    def submit(self, work: Callable[[Job], Result], job: Job) -> Future[Result]:
+        future: Future[Result] = Future()
+        self._queue.put((future, work, job))
+        if not self._idle.acquire(blocking=False) and self._unstarted.acquire(blocking=False):
+            threading.Thread(target=self._serve, name=self._name, daemon=True).start()
+        return future
+
+    def _serve(self) -> None:
+        while True:
+            _settle(*self._queue.get())
+            self._idle.release()
+
+
+def _settle(future: Future[Result], work: Callable[[Job], Result], job: Job) -> None:
+    if future.set_running_or_notify_cancel():
+        try:
+            future.set_result(work(job))
+        except BaseException as error:
+            future.set_exception(error)
+
+
 class Lanes:
-    def __init__(self, count: int, name: str, setup: Callable[[], None] | None = None) -> None:
+    """A job that waits on a silent server does not delay the exit, unless `threads` are given."""
+
+    def __init__(self, count: int, name: str, threads: Executor | None = None) -> None:
         self.count = count
-        self._threads = ThreadPoolExecutor(count, name, setup)
+        self._threads = threads or _Daemons(count, name)
 
     def map(
         self, work: Callable[[Job], Result], jobs: Iterable[Job], *, at_once: int | None = None

@@ -5,6 +5,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -31,7 +32,9 @@ class LocalEmbedder:
         self._name = name
         self._identity = identity
         self._max_tokens = max_tokens
-        self._lanes = Lanes(_cores(), "embed", _yield_to_queries)
+        # Joined at exit: a thread that is cut off inside ONNX Runtime can abort the process.
+        threads = ThreadPoolExecutor(_cores(), "embed", _yield_to_queries)
+        self._lanes = Lanes(_cores(), "embed", threads)
         self._loading = threading.Lock()
         self._model: OnnxModel | None = None
 

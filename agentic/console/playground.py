@@ -62,16 +62,19 @@ def column(request: HttpRequest, mode: str) -> HttpResponse:
         if mode != "keyword" and not store.generation.identity:
             context["no_embeddings"] = store
         else:
-            context |= _search(store, body)
+            context |= _search(_caller(request, store), store, body)
             context["curl"] = _curl(request, f"vector_stores/{store.pk}/search", body)
     except ApiError as error:
         context["error"] = error.message
     return render(request, "console/parts/column.html", context)
 
 
-def _search(store: VectorStore, body: dict[str, Any]) -> dict[str, Any]:
+def _caller(request: HttpRequest, store: VectorStore) -> Caller:
+    return Caller(store.project_id, onlooker=not may(request, "vector_stores.change_vectorstore"))
+
+
+def _search(caller: Caller, store: VectorStore, body: dict[str, Any]) -> dict[str, Any]:
     options = schemas.Search.parse(body)
-    caller = Caller(store.project_id)
     started = time.perf_counter()
     results = search(caller=caller, store_ids=[store.pk], queries=options.query, options=options)
     milliseconds = 1000 * (time.perf_counter() - started)
@@ -99,7 +102,7 @@ def _ask(request: HttpRequest) -> dict[str, Any]:
         "tools": [{"type": "file_search", "vector_store_ids": [store.pk], **options}],
     }
     started = time.perf_counter()
-    answer = create_response(caller=Caller(store.project_id), body=body | {"store": keep})
+    answer = create_response(caller=_caller(request, store), body=body | {"store": keep})
     seconds = time.perf_counter() - started
     if keep:
         with db.writing():

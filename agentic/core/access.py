@@ -37,6 +37,7 @@ class Caller:
     store_ids: frozenset[str] = frozenset()  # empty: every store of the project
     key_id: int | None = None
     environ: Mapping[str, Any] = field(default_factory=dict, repr=False, compare=False)
+    onlooker: bool = False  # whose searches do not put off a store's expiry
 
     def may_open(self, store_id: str) -> bool:
         return not self.store_ids or store_id in self.store_ids

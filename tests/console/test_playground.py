@@ -8,6 +8,7 @@ from tests.console.helpers import PLAYGROUND, RESPONSES
 from tests.support.chat import cite, search
 from tests.support.raw import send
 from tests.support.stores import MODES, static
+from vector_stores import activity
 
 
 @pytest.fixture
@@ -89,3 +90,16 @@ def test_a_response_outlives_its_file_and_can_be_deleted(console, api, chat, sto
 
 def test_asking_without_a_model_names_the_setting(console, store):
     assert "model.base_url" in console.submit(f"{PLAYGROUND}ask/", store=store.id, q="Why?").text
+
+
+def test_a_viewer_does_not_put_off_an_expiry(staff, column, chat, store, add, monkeypatch):
+    add(store, "Refunds take nine days.")
+    touched = []
+    monkeypatch.setattr(activity, "touch", lambda store_id, _: touched.append(store_id))
+    viewer = staff(codename__startswith="view_")
+
+    assert viewer.open(f"{PLAYGROUND}search/keyword/", store=store.id, q="refunds").texts("mark")
+    assert viewer.submit(f"{PLAYGROUND}ask/", store=store.id, q="refunds").texts("a.cite")
+    assert touched == []
+    column()
+    assert touched == [store.id]

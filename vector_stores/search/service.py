@@ -60,7 +60,7 @@ def search(
     hits = merging.merge(ours, theirs, searched, plan.limit, plan.threshold)
     hits = finishing.finish(hits, queries, plan, options)
     for store in stores:
-        if isinstance(store, targets.Target):
+        if isinstance(store, targets.Target) and not caller.onlooker:
             activity.touch(store.store_id, store.last_active_at)
     complete = len(pairs) <= fanout.MAX_PAIRS and not (callout and callout.lost)
     return Results(hits, searched, complete)

@@ -39,7 +39,8 @@ def process(batch: Sequence[VectorStoreFile], *, build: bool = True) -> timedelt
 
 def _prepare_all(batch: Sequence[VectorStoreFile]) -> list[drafts.Draft]:
     """Less the files that failed, and those that wait for the chat model."""
-    prepared, waiting, reason = [], [], ""
+    prepared, reason = [], ""
+    waiting: list[VectorStoreFile] = []
     for job in batch:
         try:
             if waiting and job.chunking["type"] == "contextual":

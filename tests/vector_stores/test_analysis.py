@@ -30,6 +30,8 @@ def match(query, text):
         ("faturalar", "Bu fatura çok eski"),
         ("sözleşme", "Bir kira sözleşmesi"),
         ("ÇALIŞANLAR", "Bu çalışanların hakkı"),
+        ("ofis", "Bu ofise gel"),
+        ("sayfa", "Bu sayfalar çok eski"),
         ("ev", "Bu evler çok eski"),
         ("книга", "Много книгами"),
         ("договоры", "Новый догово́р"),

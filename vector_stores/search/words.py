@@ -93,7 +93,8 @@ def foreign_term(word: str, language: str) -> str:
 def _turkish_root(word: str) -> str:
     """The stemmer alone parts a word from its own forms: izin gives iz, but izinler gives izin."""
     stem = _stem(word, "turkish") if len(word) > _TURKISH_ROOT else word
-    return _TURKISH_PLURAL.sub("", _fold(stem))[:_TURKISH_ROOT]
+    root = _TURKISH_PLURAL.sub("", _fold(stem))[:_TURKISH_ROOT]
+    return root[:-1] + root[-1:].strip("aeiou") if len(root) == _TURKISH_ROOT else root  # ofise
 
 
 def marker(language: str) -> str:

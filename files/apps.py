@@ -12,5 +12,5 @@ class FilesConfig(AppConfig):
         checks.register(check_storage, "settings")
         chores.register("files.services.delete_expired_files", seconds=30)
         chores.register("files.uploads.expire_uploads", seconds=60)
-        chores.register("files.ledger.sweep", seconds=60)
+        chores.register("files.ledger.sweep", seconds=5)
         chores.register("files.storage.remove_old_copies", seconds=3600)

@@ -8,10 +8,12 @@ from django.core.files.storage import Storage
 from django.db.models import Q
 from django.utils import timezone
 
+from agentic.core import presence
 from files import ledger, storage
 from files.models import File, LedgerEntry, Stored
 
 LOST = "Restore it from a backup of the storage, or delete it and upload it again."
+LEFT = "Left by an interrupted upload or deletion."
 FOREIGN = (
     "This database has no record of it, so it is never deleted. If the database is the right one "
     "and no other install shares the storage, remove it by hand."
@@ -45,6 +47,9 @@ def verify_bytes(
     orphans = [finding for name in sorted(unowned) if (finding := _orphan(name, repair))]
     if repair:
         ledger.sweep()
+    elif left := [finding.name for finding in orphans if finding.detail == LEFT]:
+        presence.await_tidying(LedgerEntry.objects.filter(pk__in=left[: ledger.BATCH]).exists)
+        orphans = [again for finding in orphans if (again := _orphan(finding.name, repair))]
     return findings + orphans
 
 
@@ -88,5 +93,5 @@ def _orphan(name: str, repair: bool) -> Finding | None:
         if not storage.current().exists(name):
             return None
     if due:
-        return Finding("orphaned", name, "Left by an interrupted upload or deletion.", repair)
+        return Finding("orphaned", name, LEFT, repair)
     return Finding("orphaned", name, FOREIGN)

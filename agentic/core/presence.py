@@ -2,6 +2,8 @@
 
 import secrets
 import socket
+import time
+from collections.abc import Callable
 from datetime import timedelta
 
 from django.db.models import QuerySet
@@ -12,6 +14,7 @@ from agentic.core import db
 from agentic.core.models import Presence
 
 BEAT_SECONDS = 10.0
+TIDYING_SECONDS = 20.0
 SILENCE = timedelta(seconds=3 * BEAT_SECONDS)
 
 
@@ -37,6 +40,13 @@ class Beacon:
     def leave(self) -> None:
         with db.writing():
             Presence.objects.filter(pk=self._id).delete()
+
+
+def await_tidying(untidy: Callable[[], object]) -> None:
+    """Gives running workers, if there are any, the time to clean something up by themselves."""
+    deadline = time.monotonic() + TIDYING_SECONDS
+    while untidy() and workers().exists() and time.monotonic() < deadline:
+        time.sleep(0.5)
 
 
 def workers() -> QuerySet[Presence]:

@@ -1,6 +1,5 @@
 """All the checks of `verify`. Each is safe beside a running server."""
 
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -15,7 +14,6 @@ from files.verification import verify_bytes
 from vector_stores.models import Generation, VectorStore
 from vector_stores.search import indexes
 from vector_stores.search.derived import IndexChanged
-from vector_stores.search.follower import STRAY_SECONDS
 from vector_stores.verification import content
 from vector_stores.verification import indexes as index_checks
 
@@ -99,8 +97,8 @@ def _indexes(store: VectorStore, unsound: set[int], repair: bool) -> Iterator[Fi
 def _strays(repair: bool) -> list[Finding]:
     detail = "This machine has indexes of it, but no store in the database does."
     strays = indexes.strays()
-    if strays and not repair and presence.workers().exists():
-        time.sleep(STRAY_SECONDS + 1)  # a running server is about to drop them
+    if strays and not repair:
+        presence.await_tidying(lambda: set(strays) & set(indexes.strays()))
         strays = sorted(set(strays) & set(indexes.strays()))
     findings = [Finding("index", "stray", name, detail, repair) for name in strays]
     if repair:

@@ -79,7 +79,9 @@ def delete_files(files: QuerySet[File]) -> int:
     for batch in db.batches(wanted, ledger.BATCH):
         with db.writing():
             rows = File.objects.filter(pk__in=batch)
-            if ids := list(rows.select_for_update().order_by("pk").values_list("pk", flat=True)):
+            # A stronger lock would stop the foreign key checks of a writer that `forget` waits for.
+            locked = rows.select_for_update(no_key=True).order_by("pk")
+            if ids := list(locked.values_list("pk", flat=True)):
                 for forget in before_delete:
                     forget(ids)
                 rows.delete()

@@ -150,7 +150,7 @@ def remove(store: VectorStore, file_ids: Sequence[str]) -> None:
     for ids in db.batches(file_ids, ledger.BATCH):
         with db.writing():
             files = File.objects.filter(pk__in=ids)
-            list(files.select_for_update().order_by("pk").values("pk"))
+            list(files.select_for_update(no_key=True).order_by("pk").values("pk"))
             attachments.detach(store.files.filter(file_id__in=ids))
             SyncedFile.objects.filter(file_id__in=ids).delete()
             delete_files(files.filter(~Exists(elsewhere)))

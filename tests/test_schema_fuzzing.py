@@ -7,7 +7,9 @@ from collections import Counter
 
 import pytest
 import schemathesis
-from hypothesis import HealthCheck, Phase, given, settings
+from hypothesis import HealthCheck, Phase, given, reject, settings
+from hypothesis import strategies as st
+from schemathesis.core.errors import InvalidSchema
 
 from tests.support.contract import SPEC_PATH, needs_shared, spec, validate
 
@@ -53,6 +55,15 @@ def with_ids(value, ids, name=""):
     return ids.get(name, value) if isinstance(value, str) else value
 
 
+@st.composite
+def possible(draw, cases):
+    """Some of the ways in which schemathesis breaks a schema leave nothing to generate."""
+    try:
+        return draw(cases)
+    except InvalidSchema:
+        reject()
+
+
 def check(reply, method, path):
     assert reply.status_code < 500, reply.text
     if reply.status_code != 200:
@@ -90,7 +101,7 @@ def test_every_reply_fits_the_schema(schema, ids, server_url, api_key, method, p
     for mode in schemathesis.GenerationMode:
 
         @limits
-        @given(schema[path][method].as_strategy(mode))
+        @given(possible(schema[path][method].as_strategy(mode)))
         def fuzz(case):
             send(case, real=next(turns))
 

@@ -6,7 +6,7 @@ import time
 
 import orjson
 
-from tests.benchmarks.timing import CLIENTS, drive
+from tests.benchmarks.timing import CLIENTS, drive, timed
 from tests.benchmarks.wire import expect
 
 HITS = 10
@@ -37,7 +37,17 @@ def ingest(server, store, files, *, clients=CLIENTS, seconds=math.inf):
     def add(api, file):
         return attach(api, store, api.upload(*file))
 
-    return drive(server, add, files, clients=clients, seconds=seconds)
+    sample = drive(server, add, files, clients=clients, seconds=seconds)
+    sample.seconds += _first_search(server, store)
+    return sample
+
+
+def _first_search(server, store):
+    """Its seconds count, in case a server has left some of the indexing to it."""
+    with server.connect() as api:
+        seconds, page = timed(lambda: api.post(f"/vector_stores/{store}/search", query="the study"))
+    expect(page["data"], "nothing is searchable")
+    return seconds
 
 
 def ingest_batch(server, store, file_ids, seconds=math.inf):
@@ -53,7 +63,7 @@ def ingest_batch(server, store, file_ids, seconds=math.inf):
             api.post(f"{path}/{batch['id']}/cancel")
             time.sleep(2)  # files under way may go on, and must not weigh on the next step
     expect(counts["completed"] and not counts["failed"], f"the batch ended with {counts}")
-    return counts["completed"], taken
+    return counts["completed"], taken + _first_search(server, store)
 
 
 def search(api, store, query, mode="hybrid", least=1, **options):

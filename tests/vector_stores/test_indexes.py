@@ -7,8 +7,9 @@ import pytest
 
 from tests.support.stores import MODES, file_ids, static
 from vector_stores import log
+from vector_stores.ingestion import jobs, pipeline
 from vector_stores.models import Change, Chunk, Generation
-from vector_stores.search import folders, indexes
+from vector_stores.search import folders, indexes, lag
 from vector_stores.search.backends import embedded
 from vector_stores.search.follower import Follower
 from vector_stores.search.keyword import KeywordIndex
@@ -104,3 +105,19 @@ def test_quantised_segments_find_what_exact_search_finds(
     indexes.update(Generation.objects.get())
     assert file_ids(find(store, query, "semantic")) == [files[0].id] * 10
     assert not list((folders.root() / generation.pk).rglob("*.faiss"))
+
+
+def test_index_lags_a_little_until_a_search_has_had_to_wait(
+    embedder, store, generation, attach, step, find, monkeypatch
+):
+    def ingested(text):
+        file = attach(store, text)
+        pipeline.process(jobs.claim(store.id), may_lag=True)
+        return file, KeywordIndex(generation.pk).open().size
+
+    monkeypatch.setattr(lag, "MAX_CHUNKS", 2)
+    assert [ingested(text)[1] for text in ("one", "two", "three", "four")] == [1, 1, 1, 4]
+    file, size = ingested("Parking is free.")
+    assert size == 4
+    assert everywhere(find, store, "parking") == [[file.id]] * 3
+    assert ingested("six")[1] == 6

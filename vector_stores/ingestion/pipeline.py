@@ -18,11 +18,14 @@ from vector_stores.models import Generation, VectorStoreFile
 logger = logging.getLogger(__name__)
 
 
-def process(batch: Sequence[VectorStoreFile], *, build: bool = True) -> timedelta | None:
-    """Returns how long to leave the store's queue alone, if something that it needs is down."""
+def process(batch: Sequence[VectorStoreFile], **indexing: bool) -> timedelta | None:
+    """Returns how long to leave the store's queue alone, if something that it needs is down.
+
+    `indexing` are the options of `publishing.publish`.
+    """
     try:
         prepared = _prepare_all(batch)
-        live = _finish(prepared, batch[0].store.generation, build)
+        live = _finish(prepared, batch[0].store.generation, indexing)
     except ApiError as error:
         logger.warning("Ingestion into %s waits: %s", batch[0].store_id, error.message)
         return jobs.postpone(batch, error.message)
@@ -81,15 +84,15 @@ def _prepare(job: VectorStoreFile) -> drafts.Draft | None:
 
 
 def _finish(
-    prepared: list[drafts.Draft], generation: Generation, build: bool
+    prepared: list[drafts.Draft], generation: Generation, indexing: dict[str, bool]
 ) -> list[drafts.Draft]:
     try:
         drafts.embed(prepared, generation)
-        return publishing.publish(prepared, generation, build=build) if prepared else []
+        return publishing.publish(prepared, generation, **indexing) if prepared else []
     except EmbeddingRefused as error:
         if len(prepared) == 1:
             jobs.fail(prepared[0].attachment, "server_error", error.message)
             return []
     middle = len(prepared) // 2
     halves = prepared[:middle], prepared[middle:]
-    return [draft for half in halves for draft in _finish(half, generation, build)]
+    return [draft for half in halves for draft in _finish(half, generation, indexing)]

@@ -1,8 +1,7 @@
 """Makes drafts searchable, each all at once: stage the chunks, index them, then go live.
 
-Indexing lies between two short transactions, so a completed file is already in the indexes and no
-search waits for them. A crash in between leaves a staged publication, which no search sees and the
-next attempt withdraws.
+Indexing lies between two short transactions, so that searches need not wait for it. A crash in
+between leaves a staged publication, which no search sees and the next attempt withdraws.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -38,16 +37,18 @@ _CHUNK_COLUMNS = {
 }
 
 
-def publish(drafts: Sequence[Draft], generation: Generation, *, build: bool = True) -> list[Draft]:
+def publish(
+    drafts: Sequence[Draft], generation: Generation, *, build: bool = True, may_lag: bool = False
+) -> list[Draft]:
     """Returns the drafts that went live: the others' files were changed or removed meanwhile.
 
-    With `build` false, indexes that this machine lacks are left to the machines that search.
+    The options are those of `indexes.update`.
     """
     staged = stage(drafts, generation)
     if not staged:
         return []
     try:
-        indexes.update(generation, build=build)
+        indexes.update(generation, build=build, may_lag=may_lag)
     except IndexChanged:
         if Generation.objects.filter(pk=generation.pk).exclude(store=None).exists():
             raise

@@ -36,6 +36,7 @@ class Worker:
     def __init__(self, *, serving: bool = True, only: Collection[str] | None = None) -> None:
         self.serving = serving
         self._only = only
+        self._following = False
         self.stopping = threading.Event()
         self._rota = Rota(lanes_per_project=LANES - 1)
         self._running: dict[str, VectorStoreFile] = {}  # each lease's first job
@@ -72,6 +73,13 @@ class Worker:
     def stop(self) -> None:
         self.stopping.set()
         doorbell.ring()
+
+    def follow(self) -> None:
+        """Keep this machine's indexes current with what every worker publishes."""
+        follower = Follower()
+        _attempt(follower.step)  # it follows from its first step on
+        self.repeat(follower.step, POLL_SECONDS)
+        self._following = True
 
     def repeat(self, task: Callable[[], object], seconds: float) -> threading.Thread:
         """Run `task` in a thread of its own, again and again until the worker stops."""
@@ -113,7 +121,7 @@ class Worker:
         connection.close()
 
     def _process(self, batch: list[VectorStoreFile]) -> None:
-        if pause := pipeline.process(batch, build=self.serving):
+        if pause := pipeline.process(batch, build=self.serving, may_lag=self._following):
             self._rota.pause(batch[0].store_id, pause)
 
     def _rebuild(self) -> bool:
@@ -151,7 +159,7 @@ def run(*, ingest: bool = True, serving: bool = True) -> None:
     worker = Worker(serving=serving)
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: threading.Thread(target=worker.stop).start())
-    worker.repeat(Follower().step, POLL_SECONDS)
+    worker.follow()
     worker.repeat(upkeep.Upkeep(serving=serving).step, upkeep.STEP_SECONDS)
     worker.repeat(stalls.Watch().step, stalls.STEP_SECONDS)
     if ingest:

@@ -78,6 +78,14 @@ class FolderIndex(ABC, Generic[R]):
     def exists(self) -> bool:
         return self._state_path.exists()
 
+    def version(self) -> int | None:
+        """How far it says that it has come, without opening it."""
+        try:
+            state = orjson.loads(self._state_path.read_bytes())
+            return position_in(state).version if state["format"] == self.format else None
+        except (OSError, ValueError, KeyError):
+            return None
+
     def open(self) -> R | None:
         known, old_state, reader = self._opened
         try:

@@ -11,7 +11,7 @@ from cachetools import LRUCache
 from agentic.core import db
 from vector_stores import log
 from vector_stores.models import Generation
-from vector_stores.search import folders
+from vector_stores.search import folders, lag
 from vector_stores.search.backends.base import VectorReader
 from vector_stores.search.backends.candidates import CandidateIndex, Scope
 from vector_stores.search.backends.external import ExternalIndex
@@ -75,6 +75,7 @@ class OpenGeneration:
                 reader is known or reader.position == head or log.holds(self.id, reader.position)
             )
         ):
+            lag.note_wait(index)
             reader = catch_up(index)
         self._readers[index] = reader
         self._trusted_until[index] = time.monotonic() + TRUSTED_SECONDS
@@ -135,11 +136,14 @@ def of(generation: Generation) -> list[DerivedIndex[Any]]:
     return found
 
 
-def update(generation: Generation, *, build: bool = True) -> None:
-    """Catch the indexes up. With `build` false, start none that only this machine would use."""
+def update(generation: Generation, *, build: bool = True, may_lag: bool = False) -> None:
+    """Catch the indexes up. With `build` false, start none that only this machine would use.
+
+    `may_lag` says that a follower runs here, to which a little may be left.
+    """
     build = build or not db.on_postgresql()  # SQLite's processes all share one machine
     for index in of(generation):
-        if build or in_use(index):
+        if (build or in_use(index)) and not (may_lag and lag.tolerable(index)):
             catch_up(index)
 
 

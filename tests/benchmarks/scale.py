@@ -62,10 +62,12 @@ def _changes(bench, store):
     texts = {}
     with bench.server.connect() as api:
         for name, content in notes:
-            texts[api.upload(name, content)] = content.decode()
+            # Its sentences stand in a large store many times over; these words do not.
+            text = " ".join(["".join(random.choices("bcdfghklmnpqrt", k=7)) for _ in range(8)])
+            texts[api.upload(name, f"{text} ".encode() + content)] = f"{text} {content.decode()}"
 
     def is_found(api, file_id):
-        hits = calls.search(api, store.id, texts[file_id][:500], least=HITS)
+        hits = calls.search(api, store.id, texts[file_id][:200], least=HITS)
         return any(hit["file_id"] == file_id for hit in hits)
 
     def attach(api, file_id):

@@ -65,7 +65,7 @@ class OpenGeneration:
         """An index need not be at `head`: what it lacks is not live yet, or not selected."""
         known = self._readers.get(index)
         trusted = time.monotonic() < self._trusted_until.get(index, 0)
-        if known is not None and trusted and known.position.version >= head.version:
+        if known is not None and trusted and known.position.version >= required_version:
             return cast(R, known)
         reader = index.open()
         if (

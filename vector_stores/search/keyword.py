@@ -17,6 +17,7 @@ from vector_stores.search.folders import FolderIndex, State, position_in
 from vector_stores.search.selection import NOTHING, Ids, Scored, Selection, best
 
 WRITER_BYTES = 128_000_000
+FEW_VALUES = 64
 
 _SCHEMA = (
     tantivy.SchemaBuilder()
@@ -58,19 +59,20 @@ class KeywordReader:
             return NOTHING
         return selection.top(partial(self._search, query, "publication"), self.size, limit)
 
-    def scores(self, query: Query | None, chunk_ids: Ids) -> NDArray[np.float32]:
-        """The score of each of these chunks, which are in ascending order."""
+    def scores(
+        self, query: Query | None, chunk_ids: Ids, known: Scored = NOTHING
+    ) -> NDArray[np.float32]:
+        """The score of each of these chunks, which are in ascending order and include `known`."""
         scores = np.zeros(len(chunk_ids), np.float32)
-        if query is not None and len(chunk_ids):
-            found = self._search(query, "chunk", len(chunk_ids), chunk_ids)
+        scores[np.searchsorted(chunk_ids, known.ids)] = known.scores
+        if query is not None and len(others := chunk_ids[scores == 0]):
+            found = self._search(query, "chunk", len(others), others)
             scores[np.searchsorted(chunk_ids, found.ids)] = found.scores
         return scores
 
     def _search(self, query: Query, field: str, limit: int, within: Ids | None) -> Scored:
         if within is not None:
-            among = Query.const_score_query(
-                Query.term_set_query(_SCHEMA, field, within.tolist()), 0.0
-            )
+            among = Query.const_score_query(_any_of(field, within.tolist()), 0.0)
             query = Query.boolean_query([(Occur.Must, among), (Occur.Must, query)])
         hits = self._searcher.search(query, limit, count=False).hits
         if not hits:
@@ -87,7 +89,8 @@ class KeywordIndex(FolderIndex[KeywordReader]):
     def read(self, build: Path, state: State, previous: KeywordReader | None) -> KeywordReader:
         if previous is None:
             return KeywordReader(_open(build), state)
-        previous.index.reload()
+        # A new reader. The first one also reloads by itself, and could undo a `reload()` of ours.
+        previous.index.config_reader("manual")
         return KeywordReader(previous.index, state)
 
     def write(self, build: Path, state: State, delta: Delta) -> State:
@@ -115,10 +118,16 @@ class KeywordIndex(FolderIndex[KeywordReader]):
         return {}
 
 
+def _any_of(field: str, values: list[int]) -> Query:
+    # A set costs an automaton and a bitmap in every segment, which pays only for many values.
+    if len(values) > FEW_VALUES:
+        return Query.term_set_query(_SCHEMA, field, values)
+    terms = (Query.term_query(_SCHEMA, field, value, "basic") for value in values)
+    return Query.boolean_query([(Occur.Should, term) for term in terms])
+
+
 def _open(build: Path) -> tantivy.Index:
-    index = tantivy.Index.open(str(build))
-    index.config_reader("manual")
-    return index
+    return tantivy.Index.open(str(build))
 
 
 def _document(chunk_id: int, text: str) -> tantivy.Document:

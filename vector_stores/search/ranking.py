@@ -72,7 +72,7 @@ def rank(view: View, query: str, vector: Vectors | None, alpha: float) -> Ranked
     ids = np.union1d(near.ids, matching.ids)
     candidates = vectors.vectors(ids)
     cosines = (candidates @ vector).clip(0, 1)
-    keyword = keywords.normalise(keywords.reader.scores(keywords.query, ids))
+    keyword = keywords.normalise(keywords.reader.scores(keywords.query, ids, matching))
     lexical = (1 - alpha) * keyword
     semantic = _with_feedback(candidates, cosines, alpha * cosines + lexical)
     scores = (alpha * semantic + lexical).astype(np.float32)

@@ -8,7 +8,8 @@ row count, so that there are few of them and a row is encoded again only a few t
 
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -29,6 +30,10 @@ MAPPED_FROM_BYTES = 256 * 1024  # a smaller file is read whole, which holds no d
 SPARE_REMOVED_ROWS = 1024
 # Candidates scored exactly, times the square root of the rows. A sixth of this gave 0.95 recall.
 RESCORED_PER_ROOT = 3
+MOST_RESCORED = 1600
+SECOND_CORE_FROM_ROWS = 16 * SEGMENT_ROWS
+
+_second_core = ThreadPoolExecutor(1, thread_name_prefix="scan")
 
 
 def _segments(rows: int, dimensions: int) -> Iterator[tuple[int, int]]:
@@ -92,10 +97,19 @@ class EmbeddedReader:
             return best(self.ids[rows], self._cosines(rows, vector), limit)
         if not self._segments:
             return best(self.ids, self.matrix @ vector, limit)
-        rows = np.concatenate([self._candidates(vector, limit, *s) for s in self._segments])
+        rows = np.concatenate(self._scan(partial(self._candidates, vector, limit)))
         tail = self._segments[-1][1]
         scores = np.concatenate([self._cosines(rows, vector), self.matrix[tail:] @ vector])
         return best(np.concatenate([self.ids[rows], self.ids[tail:]]), scores, limit)
+
+    def _scan(self, candidates: Callable[[int, int], Rows]) -> list[Rows]:
+        """The first segment is half of a store or more; a long one goes to a second core."""
+        first, *others = self._segments
+        if first[1] < SECOND_CORE_FROM_ROWS:
+            return [candidates(*segment) for segment in self._segments]
+        aside = _second_core.submit(candidates, *first)
+        found = [candidates(*segment) for segment in others]
+        return [*found, candidates(*first) if aside.cancel() else aside.result()]
 
     def _cosines(self, rows: Rows, vector: Vectors) -> Vectors:
         # In blocks that stay in the processor's cache, however many rows there are.
@@ -110,7 +124,8 @@ class EmbeddedReader:
             except RuntimeError as error:
                 raise IndexChanged from error
         faiss()
-        share = RESCORED_PER_ROOT * (end - start) / math.sqrt(len(self.ids))
+        rescored = min(RESCORED_PER_ROOT * math.sqrt(len(self.ids)), MOST_RESCORED)
+        share = rescored * (end - start) / len(self.ids)
         count = min(limit + 100 + int(share), end - start)
         rows = self._codes[name].search(vector[None], count)[1][0]
         # A zero vector is equally far from everything, and faiss may then name no row at all.

@@ -9,7 +9,7 @@ from tests.support.stores import MODES, file_ids, static
 from vector_stores import log
 from vector_stores.ingestion import jobs, pipeline
 from vector_stores.models import Change, Chunk, Generation
-from vector_stores.search import folders, indexes, lag
+from vector_stores.search import aside, folders, indexes, lag
 from vector_stores.search.backends import embedded
 from vector_stores.search.follower import Follower
 from vector_stores.search.keyword import KeywordIndex
@@ -121,3 +121,11 @@ def test_index_lags_a_little_until_a_search_has_had_to_wait(
     assert size == 4
     assert everywhere(find, store, "parking") == [[file.id]] * 3
     assert ingested("six")[1] == 6
+
+
+def test_work_on_another_core_changes_no_hit(embedder, store, ingest, find, monkeypatch):
+    for n in range(5):
+        ingest(store, f"Refunds take {n} days. " * (n + 1))
+    alone = find(store, "refunds days")
+    monkeypatch.setattr(aside, "FROM_CHUNKS", 0)
+    assert len(alone) == 5 and find(store, "refunds days") == alone

@@ -9,7 +9,6 @@ row count, so that there are few of them and a row is encoded again only a few t
 import math
 import os
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -18,6 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vector_stores.embedding import Vectors
+from vector_stores.search import aside
 from vector_stores.search.backends.codes import ONE_BIT, Rows, encode, faiss, rows_of
 from vector_stores.search.derived import Delta, IndexChanged
 from vector_stores.search.folders import FolderIndex, State, position_in
@@ -31,9 +31,6 @@ SPARE_REMOVED_ROWS = 1024
 # Candidates scored exactly, times the square root of the rows. A sixth of this gave 0.95 recall.
 RESCORED_PER_ROOT = 3
 MOST_RESCORED = 1600
-SECOND_CORE_FROM_ROWS = 16 * SEGMENT_ROWS
-
-_second_core = ThreadPoolExecutor(1, thread_name_prefix="scan")
 
 
 def _segments(rows: int, dimensions: int) -> Iterator[tuple[int, int]]:
@@ -103,13 +100,10 @@ class EmbeddedReader:
         return best(np.concatenate([self.ids[rows], self.ids[tail:]]), scores, limit)
 
     def _scan(self, candidates: Callable[[int, int], Rows]) -> list[Rows]:
-        """The first segment is half of a store or more; a long one goes to a second core."""
+        """The first segment is half of a store or more."""
         first, *others = self._segments
-        if first[1] < SECOND_CORE_FROM_ROWS:
-            return [candidates(*segment) for segment in self._segments]
-        aside = _second_core.submit(candidates, *first)
-        found = [candidates(*segment) for segment in others]
-        return [*found, candidates(*first) if aside.cancel() else aside.result()]
+        of_first = aside.start(partial(candidates, *first), chunks=first[1])
+        return [*(candidates(*segment) for segment in others), of_first()]
 
     def _cosines(self, rows: Rows, vector: Vectors) -> Vectors:
         # In blocks that stay in the processor's cache, however many rows there are.

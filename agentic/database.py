@@ -18,6 +18,7 @@ POOL = {"min_size": 1, "max_size": 12, "timeout": 10, "reconnect_timeout": 2}
 POSTGRESQL_OPTIONS = {
     "application_name": "agentic",
     "connect_timeout": 10,
+    "prepare_threshold": 5,  # lets `db.select` prepare statements; the ORM's cursors never do
     "keepalives_idle": 15,
     "keepalives_interval": 5,
     "keepalives_count": 3,

@@ -108,7 +108,7 @@ def wait_for(files: Files, *, seconds: float | None = None) -> None:
     start = time.monotonic()
     while (waited := time.monotonic() - start) < seconds and db.select(sql, params):
         db.release_connection()
-        time.sleep(min(max(waited / 16, 0.002), 0.1, seconds - waited))
+        time.sleep(min(max(waited / 8, 0.003), 0.1, seconds - waited))
 
 
 def set_attributes(*, attachment: VectorStoreFile, attributes: dict[str, Any]) -> None:

@@ -11,12 +11,13 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import orjson
-from django.db import OperationalError, connection, transaction
+from django.db import DEFAULT_DB_ALIAS, OperationalError, connection, connections, transaction
 from django.db.models import QuerySet
 
 logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
+MOST_PREPARED_PARAMS = 64  # a longer list seldom comes again with the same length
 
 _writers = threading.Lock()
 
@@ -70,8 +71,9 @@ def snapshot() -> Iterator[None]:
 
 def release_connection() -> None:
     """Call before a long wait: a pooled connection goes back until the next query."""
-    if on_postgresql() and not connection.in_atomic_block:
-        connection.close()
+    database = connections[DEFAULT_DB_ALIAS]
+    if database.vendor == "postgresql" and not database.in_atomic_block:
+        database.close()
 
 
 def close_connection() -> None:
@@ -80,11 +82,21 @@ def close_connection() -> None:
         connection.close()
 
 
-def select(sql: str, params: Sequence[Any] = ()) -> list[tuple[Any, ...]]:
-    """For the queries of every request, where building SQL in the ORM costs ten times its run."""
-    with connection.cursor() as cursor:
-        cursor.execute(sql, params)
-        return cursor.fetchall()
+def select(sql: str, params: Sequence[Any] = (), *, binary: bool = False) -> list[tuple[Any, ...]]:
+    """For the queries of every request, where building SQL in the ORM costs ten times its run.
+
+    It goes straight to the driver, which keeps the statement's plan. `binary` has PostgreSQL send
+    values in their stored form.
+    """
+    database = connections[DEFAULT_DB_ALIAS]
+    if database.connection is None:
+        database.ensure_connection()
+    with database.wrap_database_errors:
+        if database.vendor == "sqlite":
+            return database.connection.execute(sql.replace("%s", "?"), params).fetchall()
+        with database.Database.Cursor(database.connection) as cursor:  # type: ignore[attr-defined]
+            prepare = len(params) <= MOST_PREPARED_PARAMS
+            return cursor.execute(sql, params, prepare=prepare, binary=binary).fetchall()
 
 
 def batches(values: Sequence[T], size: int = 5000) -> Iterator[Sequence[T]]:

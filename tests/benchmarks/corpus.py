@@ -114,7 +114,7 @@ class Queries:
         rng = random.Random(f"{self.seed}-{name}")
 
         def next_query():
-            for _ in range(1000):
+            for _ in range(100_000):  # a stream of the same name may have run before
                 if (query := kind(rng)) not in self.seen:
                     self.seen.add(query)
                     return query

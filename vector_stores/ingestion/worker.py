@@ -23,6 +23,7 @@ logger = logging.getLogger(__name__)
 # While one batch waits for the embedder, others are read or indexed. No project gets every lane.
 LANES = 4
 POLL_SECONDS = 0.25
+GATHER_SECONDS = 0.012  # between claims, so that files that come together share a batch's cost
 HEARTBEAT_SECONDS = 3.0
 GRACE_SECONDS = 5.0  # for batches to finish at a stop; the rest are handed back
 
@@ -57,8 +58,10 @@ class Worker:
             lane.start()
         with closing(doorbell.Listener()) as bell:
             while not self.stopping.is_set():
-                _attempt(self._fill_lanes)
-                bell.wait(POLL_SECONDS)
+                if _attempt(self._fill_lane):
+                    time.sleep(GATHER_SECONDS)
+                else:
+                    bell.wait(POLL_SECONDS)
         deadline = time.monotonic() + GRACE_SECONDS
         for _ in lanes:
             self._claimed.put([])
@@ -104,10 +107,12 @@ class Worker:
                 return batch
         return []
 
-    def _fill_lanes(self) -> None:
-        while len(self._running) < LANES and (batch := self._claim()):
-            self._running[batch[0].lease] = batch[0]
-            self._claimed.put(batch)
+    def _fill_lane(self) -> bool:
+        if len(self._running) == LANES or not (batch := self._claim()):
+            return False
+        self._running[batch[0].lease] = batch[0]
+        self._claimed.put(batch)
+        return True
 
     def _lane(self) -> None:
         """Lasts as long as the worker: a new SQLite connection costs more than a small file."""
@@ -132,16 +137,17 @@ class Worker:
             jobs.renew(leases)
 
 
-def _attempt(task: Callable[[], object]) -> None:
+def _attempt(task: Callable[[], object]) -> object:
     """A worker outlives every failure: leases and retries put things right afterwards."""
     try:
-        task()
+        return task()
     except (DatabaseError, InterfaceError) as error:
         logger.error("The database failed: %s", error)
     except Exception:
         logger.exception("A background task failed")
     finally:
         close_old_connections()
+    return None
 
 
 def _run_announced(worker: Worker) -> None:

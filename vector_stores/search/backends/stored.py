@@ -1,11 +1,10 @@
 """Exact search of the vectors that the database keeps with the chunks."""
 
 from collections.abc import Sequence
-from typing import Any
+from functools import partial
 
 import numpy as np
 import orjson
-from django.db import connection
 
 from agentic.core import db
 from vector_stores.embedding import Vectors
@@ -14,6 +13,8 @@ from vector_stores.search.derived import BLOCK_CHUNKS, IndexChanged
 from vector_stores.search.selection import Ids
 
 Found = dict[int, bytes]  # chunk -> its vector, in the database's form
+
+select_binary = partial(db.select, binary=True)  # as text, vectors cost twice as much
 
 _CHUNKS = "SELECT id, embedding FROM vector_stores_chunk WHERE id"
 
@@ -70,15 +71,6 @@ def matrix(found: Found, ids: Sequence[int], dimensions: int) -> Vectors:
     if db.on_postgresql():  # each vector follows a header of four bytes
         return np.frombuffer(content, ">f4").reshape(-1, dimensions + 1)[:, 1:].astype(np.float32)
     return np.frombuffer(content, "<f4").reshape(-1, dimensions)
-
-
-def select_binary(sql: str, params: Sequence[Any]) -> list[tuple[Any, ...]]:
-    """For PostgreSQL. Django's own cursors pass everything as text, which doubles vectors' cost."""
-    import psycopg
-
-    connection.ensure_connection()
-    with connection.wrap_database_errors, psycopg.Cursor(connection.connection) as cursor:
-        return cursor.execute(sql, params, binary=True).fetchall()
 
 
 def _json(values: Ids | Vectors) -> str:

@@ -8,7 +8,7 @@ import pytest
 from tests.support.stores import MODES, file_ids, static
 from vector_stores import log
 from vector_stores.ingestion import jobs, pipeline
-from vector_stores.models import Change, Chunk, Generation
+from vector_stores.models import Change, Chunk, Generation, Publication
 from vector_stores.search import aside, folders, indexes, lag
 from vector_stores.search.backends import embedded
 from vector_stores.search.follower import Follower
@@ -83,7 +83,7 @@ def test_quantised_segments_find_what_exact_search_finds(
     api, embedder, store, generation, ingest, find, monkeypatch
 ):
     monkeypatch.setattr(embedded, "SEGMENT_ROWS", 256)
-    monkeypatch.setattr(embedded, "CODES_FROM_ROWS", 512)
+    monkeypatch.setattr(aside, "FROM_CHUNKS", 512)
     monkeypatch.setattr(embedded, "SPARE_REMOVED_ROWS", 0)
     embedder.dimensions = 256
     random = np.random.default_rng(1)
@@ -96,7 +96,7 @@ def test_quantised_segments_find_what_exact_search_finds(
     assert len(list((folders.root() / generation.pk).rglob("*.faiss"))) >= 2
     found = find(store, query, "semantic")
     with monkeypatch.context() as exact:
-        exact.setattr(embedded, "CODES_FROM_ROWS", 10**9)
+        exact.setattr(embedded, "SEGMENT_ROWS", 10**9)
         indexes.close(generation.pk)
         assert file_ids(found) == file_ids(find(store, query, "semantic"))
 
@@ -104,7 +104,10 @@ def test_quantised_segments_find_what_exact_search_finds(
         api.files.delete(file.id)
     indexes.update(Generation.objects.get())
     assert file_ids(find(store, query, "semantic")) == [files[0].id] * 10
-    assert not list((folders.root() / generation.pk).rglob("*.faiss"))
+    assert (
+        len(embedded.EmbeddedIndex(generation.pk, 256).open().ids)
+        == Chunk.objects.of(Publication.objects.get(live=True).pk).count()
+    )
 
 
 def test_index_lags_a_little_until_a_search_has_had_to_wait(
@@ -121,11 +124,3 @@ def test_index_lags_a_little_until_a_search_has_had_to_wait(
     assert size == 4
     assert everywhere(find, store, "parking") == [[file.id]] * 3
     assert ingested("six")[1] == 6
-
-
-def test_work_on_another_core_changes_no_hit(embedder, store, ingest, find, monkeypatch):
-    for n in range(5):
-        ingest(store, f"Refunds take {n} days. " * (n + 1))
-    alone = find(store, "refunds days")
-    monkeypatch.setattr(aside, "FROM_CHUNKS", 0)
-    assert len(alone) == 5 and find(store, "refunds days") == alone

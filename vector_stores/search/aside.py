@@ -1,4 +1,4 @@
-"""Gives a part of a large store's search to another core. faiss and tantivy release the GIL."""
+"""Gives a part of a large store's search to another core. faiss releases the GIL."""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -8,7 +8,7 @@ FROM_CHUNKS = 131_072  # for fewer, waking a thread costs about what it saves
 
 T = TypeVar("T")
 
-_threads = ThreadPoolExecutor(2, thread_name_prefix="aside")
+_threads = ThreadPoolExecutor(1, thread_name_prefix="aside")
 
 
 def start(work: Callable[[], T], *, chunks: int) -> Callable[[], T]:

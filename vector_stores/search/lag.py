@@ -14,7 +14,7 @@ from agentic.core import db
 from vector_stores.search.derived import DerivedIndex
 from vector_stores.search.folders import FolderIndex
 
-MAX_CHUNKS = 400  # about a tenth of a second for the search that replays them
+MAX_CHUNKS = 2000  # about half a second for the search that replays them
 MARK_SECONDS = 60
 
 

@@ -1,13 +1,12 @@
 """Scores a store's chunks for one query. A score measures the match, and not the rank."""
 
 from dataclasses import dataclass, field
-from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from vector_stores.embedding import Vectors
-from vector_stores.search import analysis, aside
+from vector_stores.search import analysis
 from vector_stores.search.indexes import View
 from vector_stores.search.keyword import idf
 from vector_stores.search.selection import Ids
@@ -64,15 +63,12 @@ def rank(view: View, query: str, vector: Vectors | None, alpha: float) -> Ranked
         scores = keywords.normalise(found.scores)
         return Ranked(found.ids, scores, {"keyword": scores})
     vectors = view.vectors()
+    near = vectors.top(vector, view.selection, DEPTH)
     if alpha == 1:
-        near = vectors.top(vector, view.selection, DEPTH)
         scores = near.scores.clip(0, 1)
         return Ranked(near.ids, scores, {"semantic": scores})
     keywords = _Keywords(view, query)
-    by_words = partial(keywords.reader.top, keywords.query, view.selection, DEPTH)
-    by_words_result = aside.start(by_words, chunks=view.selection.chunks)
-    near = vectors.top(vector, view.selection, DEPTH)
-    matching = by_words_result()
+    matching = keywords.reader.top(keywords.query, view.selection, DEPTH)
     ids = np.union1d(near.ids, matching.ids)
     candidates = vectors.vectors(ids)
     cosines = (candidates @ vector).clip(0, 1)

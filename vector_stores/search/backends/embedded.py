@@ -24,7 +24,6 @@ from vector_stores.search.folders import FolderIndex, State, position_in
 from vector_stores.search.selection import Ids, Scored, Selection, best
 
 SEGMENT_ROWS = 8192  # the smallest; fewer are scanned exactly
-CODES_FROM_ROWS = 2 * SEGMENT_ROWS
 CODES_FROM_DIMENSIONS = 192  # fewer bits than this tell vectors apart too poorly
 MAPPED_FROM_BYTES = 256 * 1024  # a smaller file is read whole, which holds no descriptor open
 SPARE_REMOVED_ROWS = 1024
@@ -34,7 +33,7 @@ MOST_RESCORED = 1600
 
 
 def _segments(rows: int, dimensions: int) -> Iterator[tuple[int, int]]:
-    if rows < CODES_FROM_ROWS or dimensions < CODES_FROM_DIMENSIONS:
+    if dimensions < CODES_FROM_DIMENSIONS:
         return
     start = 0
     while rows - start >= SEGMENT_ROWS:

@@ -16,7 +16,7 @@ import numpy as np
 from agentic.core import db
 from vector_stores import log
 from vector_stores.embedding import Vectors
-from vector_stores.models import CodeSegment
+from vector_stores.models import CodeSegment, Status, VectorStoreFile
 from vector_stores.search.backends import segments, stored
 from vector_stores.search.backends.candidates import CandidateIndex, Scope, ScoringReader
 from vector_stores.search.backends.lease import Lease
@@ -58,6 +58,10 @@ class PgvectorIndex(CandidateIndex):
         spans = segments.chain(self.generation_id)
         ids = stored.chunk_ids(self.generation_id)
         if (keys := segments.due(spans, ids, self.dimensions)) is None:
+            return False
+        few = np.count_nonzero(ids > segments.last_key(spans)) < segments.BUSY_TAIL_CHUNKS
+        queue = VectorStoreFile.objects.filter(status=Status.IN_PROGRESS, waiting_since=None)
+        if few and queue.filter(store__generation=self.generation_id).exists():
             return False
         lease = Lease(f"{self.generation_id} pgvector")
         if not lease.take():

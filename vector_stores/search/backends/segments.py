@@ -15,6 +15,7 @@ from vector_stores.search.selection import NOTHING, Ids, Scored
 
 INDEXED_FROM_CHUNKS = 256  # a smaller store is scanned as quickly
 TAIL_CHUNKS = 32  # fewer new chunks wait for more
+BUSY_TAIL_CHUNKS = 1024  # likewise, while more files are on their way
 MAX_FLOATS = 2**25  # of one segment, all of which are in memory while it is encoded
 # By the least width that each suits. Each candidate costs a row's fetch, so the codes must leave
 # few in doubt: at 384 dimensions, one bit needed five times as many as two for the same recall.

@@ -19,7 +19,6 @@ class TestSearch(suite.TestSearch):
     @pytest.fixture(autouse=True)
     def _choose(self, name, use_backend, monkeypatch):
         monkeypatch.setattr(embedded, "SEGMENT_ROWS", 256)
-        monkeypatch.setattr(embedded, "CODES_FROM_ROWS", 512)
         use_backend(name)
 
 

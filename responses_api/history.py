@@ -121,7 +121,7 @@ def _excerpts(items: Iterable[Item]) -> tuple[dict[str, str], set[str]]:
 
 def _hold_files(caller: Caller, file_ids: Sequence[str]) -> set[str]:
     """Those that still exist. A deletion now waits for this transaction, and so sees its rows."""
-    lock = " FOR KEY SHARE" if db.on_postgresql() else ""
+    lock = " FOR SHARE" if db.on_postgresql() else ""
     ordered = sorted(file_ids)
     live: set[str] = set()
     for start in range(0, len(ordered), 1000):

@@ -1,9 +1,11 @@
 """Outbound HTTP to the servers that the settings name: pooled, bounded, and quiet about keys."""
 
+import functools
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
+from urllib.parse import urlsplit
 
 import orjson
 import urllib3
@@ -17,6 +19,11 @@ MAX_REPLY_BYTES = 256 * 1024 * 1024
 
 _pools = urllib3.PoolManager(num_pools=16, maxsize=64, retries=False)
 _pools.pool_classes_by_scheme = POOL_CLASSES
+
+
+@functools.lru_cache(16)
+def _pool_of(base_url: str) -> urllib3.HTTPConnectionPool:
+    return _pools.connection_from_url(base_url)
 
 
 class UpstreamError(ApiError):
@@ -42,6 +49,7 @@ class Upstream:
     def __init__(self, name: str, base_url: str, api_key: SecretStr | None = None) -> None:
         self.name = name
         self.base_url = base_url
+        self._path = urlsplit(base_url).path
         self._key = api_key.get_secret_value() if api_key else ""
         self._headers = {"Content-Type": "application/json", "User-Agent": "agentic-file-search"}
         if self._key:
@@ -64,13 +72,14 @@ class Upstream:
     ) -> Iterator[urllib3.BaseHTTPResponse]:
         """A 2xx reply, not yet read; `timeout` bounds each wait. Leaving early hangs up."""
         try:
-            response = _pools.urlopen(
+            response = _pool_of(self.base_url).urlopen(
                 "GET" if body is None else "POST",
-                self.base_url + path,
+                self._path + path,
                 body=None if body is None else orjson.dumps(body),
                 headers={**(headers or {}), **self._headers},
                 timeout=urllib3.Timeout(connect=min(timeout, CONNECT_SECONDS), read=timeout),
                 redirect=False,
+                assert_same_host=False,  # it would parse the path once more
                 preload_content=False,
             )
             try:

@@ -8,7 +8,9 @@ import resource
 import socket
 from collections.abc import Sequence
 
-from django.db import connection, connections
+from django.core.cache import close_caches
+from django.core.signals import request_finished, request_started
+from django.db import connection, connections, reset_queries
 from django.urls import get_resolver
 from django.utils.module_loading import import_string
 
@@ -55,9 +57,13 @@ def _allow_open_files() -> None:
 
 def _prepare_to_fork() -> None:
     get_resolver().url_patterns  # noqa: B018 (imports the views once for all workers)
+    # Every request would pay for these, though there is no query log and no cache.
+    request_started.disconnect(reset_queries)
+    request_finished.disconnect(close_caches)
     connections.close_all()
     if db.on_postgresql():
         connection.close_pool()  # type: ignore[attr-defined]
     # A collection writes to every object that it visits, which would copy the shared pages.
     gc.freeze()
     gc.enable()
+    gc.set_threshold(20_000)  # by default, nearly every request starts a collection

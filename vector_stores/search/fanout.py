@@ -56,13 +56,15 @@ def run(tasks: Sequence[Task], limit: int) -> tuple[list[Hit], list[Hit]]:
 
     The first failure is raised, and no further task is started.
     """
+    first = tasks[0]() if len(tasks) == 1 else None
+    if first is not None and not any(hit.remote for hit in first):
+        return first, []  # one of our stores has nothing to merge
     ours, theirs = TopHits(limit), TopHits(limit)
     lock = threading.Lock()
     numbers = itertools.count()
     failed = threading.Event()
 
-    def perform(number: int) -> None:
-        found = tasks[number]()
+    def keep(found: list[Hit], number: int) -> None:
         with lock:
             ours.add([hit for hit in found if hit.own_scale], number)
             theirs.add([hit for hit in found if not hit.own_scale], number)
@@ -70,15 +72,15 @@ def run(tasks: Sequence[Task], limit: int) -> tuple[list[Hit], list[Hit]]:
     def lane() -> None:
         try:
             while (number := next(numbers)) < len(tasks) and not failed.is_set():
-                perform(number)
+                keep(tasks[number](), number)
         except BaseException:
             failed.set()
             raise
         finally:
             close_old_connections()
 
-    if len(tasks) == 1:
-        perform(0)
+    if first is not None:
+        keep(first, 0)
     else:
         db.release_connection()
         for future in [_threads.submit(lane) for _ in range(min(len(tasks), AT_A_TIME))]:

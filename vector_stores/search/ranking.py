@@ -72,7 +72,8 @@ def rank(view: View, query: str, vector: Vectors | None, alpha: float) -> Ranked
     ids = np.union1d(near.ids, matching.ids)
     candidates = vectors.vectors(ids)
     cosines = (candidates @ vector).clip(0, 1)
-    keyword = keywords.normalise(keywords.reader.scores(keywords.query, ids, matching))
+    unlisted = keywords.query if len(matching.ids) == DEPTH else None  # else no other chunk matches
+    keyword = keywords.normalise(keywords.reader.scores(unlisted, ids, matching))
     lexical = (1 - alpha) * keyword
     semantic = _with_feedback(candidates, cosines, alpha * cosines + lexical)
     scores = (alpha * semantic + lexical).astype(np.float32)

@@ -104,7 +104,7 @@ def merge_quality():
     questions = [(row["text"], f"{answers[row['_id']]}.txt") for row in rows]
     near, far = list(texts)[::2], list(texts)[1::2]
 
-    def by_raw_score(ours, theirs, queries, limit):
+    def by_raw_score(ours, theirs, queries, limit, threshold):
         return sorted(ours + theirs, key=lambda hit: -hit.score)[:limit]
 
     with instant_models() as models, ogx("sqlite-vec", models.url, EMBEDDER, DIMENSIONS) as client:

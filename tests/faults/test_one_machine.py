@@ -49,6 +49,7 @@ def test_ingestion_resumes_after_kill_9_with_no_chunk_twice(site, model):
         with ExitStack() as locks:
             for lock in site.home.glob("indexes/*/keyword/lock"):
                 locks.enter_context(file_lock(lock))
+                (lock.parents[1] / "awaited").touch()  # as in a store that is being searched
             client.batch(indexing, cancel=False)
             wait_until(lambda: count(site, "publication WHERE NOT live") == 7)
             model.delay, asked = 5, len(model.requests)

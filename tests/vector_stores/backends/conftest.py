@@ -1,8 +1,4 @@
 import os
-import tempfile
-from contextlib import ExitStack
-from pathlib import Path
-from urllib.parse import urlsplit
 
 import pytest
 
@@ -25,15 +21,9 @@ def use_backend(configure, transactional_db):
             pytest.importorskip("sqlite_vec")
         if name == "milvus" and not (uri := os.environ.get("TEST_MILVUS_URI")):
             pytest.skip("needs TEST_MILVUS_URI")
-        if name == "milvus" and not turn:
-            # Milvus Lite answers no other test process while it works for one.
-            lock = Path(tempfile.gettempdir(), f"agentic-test-milvus-{urlsplit(uri).port}.lock")
-            turn.append(stack.enter_context(db.file_lock(lock)))
         configure("file_search", vector_backend=name, milvus_uri=uri)
         indexes._open.clear()
         return choice.external_backend()
 
-    turn = []
-    with ExitStack() as stack:
-        yield use
+    yield use
     choice._build.cache_clear()

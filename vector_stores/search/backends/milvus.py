@@ -129,8 +129,13 @@ class Milvus:
 
             # It logs a traceback for every error, even those that are expected here.
             logging.getLogger("pymilvus").setLevel(logging.CRITICAL)
-            # Left alone, gRPC waits up to two minutes before it notices that an outage is over.
-            options = {"grpc.max_reconnect_backoff_ms": 2000}
+            options = {
+                # Left alone, gRPC waits up to two minutes before it notices that an outage is over.
+                "grpc.max_reconnect_backoff_ms": 2000,
+                # A server with gRPC's defaults hangs up on the client's pings, and fails a call.
+                "grpc.keepalive_permit_without_calls": 0,
+                "grpc.keepalive_time_ms": 360_000,
+            }
             self._client = MilvusClient(**self._address, timeout=READ_SECONDS, grpc_options=options)
         return self._client
 
